@@ -1,4 +1,4 @@
-"""What nodes say to each other and what it means, as `docs/protocol.md` specifies it.
+"""What nodes say to each other and what it means, as `docs/reference/protocol.md` specifies it.
 
 Nothing here does I/O or reads a clock.
 """

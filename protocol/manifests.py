@@ -34,7 +34,7 @@ Provided = Annotated[str, Limit("a provided name", MAX_WORDS_BYTES)]
 
 @dataclass(frozen=True, slots=True)
 class Proof(Struct):
-    """The work that went into a pack. `cogx verify` counts it again."""
+    """The work that went into a pack. `pack verify` counts it again."""
 
     files: int
     symbols: int

@@ -13,7 +13,7 @@ NAME_WEIGHT = 3.0
 
 _SEARCH = Schema(
     application_id=0x50474353,  # "PGCS"
-    cure="It is only a cache: `echo-node pgc groom` drops it.",
+    cure="It is only a cache: `echo-node pool groom` drops it.",
     migrations=(
         """
         CREATE TABLE files (number INTEGER PRIMARY KEY, path TEXT UNIQUE, version BLOB);

@@ -4,7 +4,7 @@ from echo_node.storage.database import Schema
 
 POOL = Schema(
     application_id=0x50474331,  # "PGC1"
-    cure="`echo-node pgc groom` rebuilds it.",
+    cure="`echo-node pool groom` rebuilds it.",
     migrations=(
         """
         CREATE TABLE meta (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;

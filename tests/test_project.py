@@ -13,7 +13,7 @@ import pytest
 from echo_node.cli.root import root
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def files_under(folder):
@@ -57,7 +57,7 @@ def commands(group, words=()):
 
 @pytest.mark.parametrize(("name", "command"), list(commands(root)), ids=lambda v: str(v)[:20])
 def test_the_manual_has_each_command_with_its_options(name, command):
-    rows = (ROOT / "docs/commands.md").read_text().splitlines()
+    rows = (ROOT / "docs/reference/commands.md").read_text().splitlines()
     (row,) = (row for row in rows if re.match(rf"\| `{name}[ `]", row))
     for option in command.params:
         if isinstance(option, click.Option) and option.name != "as_json":

@@ -74,7 +74,7 @@ def _paragraph(term: Term, room: int) -> str:
     if term.kind == "newer_pack" and change.new:
         name, theirs, ours = change.path[:-1], change.new.signature, change.old.signature
         said = f"The mesh has a newer pack of {name}: version {theirs}, and this pool has {ours}."
-        return "- " + one_line(f"{said} `echo-node cogx diff` shows what it would break.", 500)
+        return "- " + one_line(f"{said} `echo-node pack diff` shows what it would break.", 500)
     lines = [one_line(line, 500) for line in (*_what(term), *_where(term))]
     diff = [f"| {printable(line)}" for line in (change.diff or "").splitlines()]
     spare = room - tokens_in("\n  ".join(lines)) - 15

@@ -29,7 +29,7 @@ def _show_brief(found: views.Brief) -> None:
         say(found["text"])
         note(f"{found['tokens']:,} tokens.")
     else:
-        note("There is nothing to tell yet. Try `echo-node brief edit` and `echo-node genesis`.")
+        note("There is nothing to tell yet. Try `echo-node brief edit` and `echo-node map`.")
 
 
 @command(Section.LEARNING, GREEN, _show_brief, cls=Group)

@@ -96,9 +96,9 @@ def _examine(home: Home, client: Client, activity: views.HookActivity) -> Iterat
     for each in (repositories := client.repositories()):
         yield _problem_or_ok("pools", each["problem"], "watched", f"{each['path']}: ")
     if not repositories:
-        yield "pools", "note", "None. Run `echo-node genesis` in a repository."
+        yield "pools", "note", "None. Run `echo-node map` in a repository."
     for root, name in activity["unindexed"].items():
-        yield "pools", "problem", f"{name} works in {root}. Run `echo-node genesis` there."
+        yield "pools", "problem", f"{name} works in {root}. Run `echo-node map` there."
 
     if unlogged := activity.get("audit_problem"):  # A node that runs older code has neither.
         yield "audit", "problem", unlogged

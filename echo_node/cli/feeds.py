@@ -81,7 +81,7 @@ def feed(
         if not mark_read and any(tip["unread"] for tip in found):
             note("* is unread. `--mark-read` clears the marks.")
         if packs := [pack["name"] for pack in client.packs() if pack["subscriptions"]]:
-            note(f"Packs match too: {', '.join(sorted(set(packs)))}. See `echo-node cogx list`.")
+            note(f"Packs match too: {', '.join(sorted(set(packs)))}. See `echo-node pack list`.")
         if skills := [skill["name"] for skill in client.skills() if skill["subscriptions"]]:
             note(f"Skills match too: {', '.join(sorted(set(skills)))}. See `echo-node skill list`.")
 

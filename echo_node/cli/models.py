@@ -115,7 +115,7 @@ def _show_tally(tally: Json) -> None:
     )
     if failures := tally["failed"] + tally["failed_before"]:
         warn(
-            f"Nothing is kept of {counted(failures, 'failure')}. `echo-node pgc why PATH` gives "
+            f"Nothing is kept of {counted(failures, 'failure')}. `echo-node pool why PATH` gives "
             "the scores, and --retry tries again."
         )
     note("They are inferred. Read them with `echo-node overlay show summaries`.")
@@ -152,7 +152,7 @@ def _show_structure_tally(tally: Json) -> None:
     if failures:
         warn(
             f"All or part of {counted(len(failures), 'file')}, such as {failures[0]}, got no "
-            "usable reply. `echo-node pgc why PATH` gives the reason. --retry tries again, and a "
+            "usable reply. `echo-node pool why PATH` gives the reason. --retry tries again, and a "
             "larger model may do better."
         )
     return note("The names are inferred. Read them with `echo-node overlay show structure`.")

@@ -109,7 +109,7 @@ def _undocked(text: str) -> PackFile:
         if not NAME.fullmatch(text) or _is_release(text) or text.endswith(".cogx"):
             raise
         raise EchoError(
-            f"This pool has no pack {text!r}: `echo-node cogx sync` docks dependencies. {error}"
+            f"This pool has no pack {text!r}: `echo-node pack sync` docks dependencies. {error}"
         ) from error
 
 

@@ -146,7 +146,7 @@ def _exported(pack: PackFile, omitted: list[str]) -> Output:
     return Output(
         {**described, "path": str(pack.path), "omitted": omitted},
         lambda: fields(*manifest_fields(described)),
-        f"Offer it to the mesh with `echo-node cogx publish {pack.path}`.",
+        f"Offer it to the mesh with `echo-node pack publish {pack.path}`.",
     )
 
 

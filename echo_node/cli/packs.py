@@ -22,8 +22,8 @@ from echo_node.packs.format.container import PackFile
 from echo_node.pool.steps.derive import OVERLAYS
 from echo_node.pool.store.elements import DOCKED
 
-NO_PACKS = "None. Make one with `echo-node cogx export --name NAME`."
-NO_MATCH = "Nothing found. `echo-node cogx list` shows all."
+NO_PACKS = "None. Make one with `echo-node pack export --name NAME`."
+NO_MATCH = "Nothing found. `echo-node pack list` shows all."
 
 cogx = group(
     "cogx", Section.POOL, "Share pools as packs: export, publish, import and compare them."
@@ -64,7 +64,7 @@ def _show_packs(packs: Sequence[views.Pack], empty: str = NO_PACKS) -> None:
 def publish(file: Path) -> Output:
     """Offer a pack to the mesh."""
     pack = connect().publish_pack(file)
-    hint = f"Members get it with `echo-node cogx import {pack['name']}`."
+    hint = f"Members get it with `echo-node pack import {pack['name']}`."
     return Output(pack, f"Published {pack['name']}@{one_line(pack['version'])}.", hint)
 
 
@@ -150,12 +150,12 @@ def import_(pack: str, alias: str | None) -> Output:
     if mismatch := pins.mismatch(pool.location, file.manifest, name):
         warn(one_line(mismatch, 500))
     text = one_line("Imported {name}@{version}. References docked: {docked:,}.".format(**imported))
-    return Output(imported, text, f"See what uses it with `echo-node blast-radius {name}:`.")
+    return Output(imported, text, f"See what uses it with `echo-node impact {name}:`.")
 
 
 def _show_imported(found: list[Json]) -> None:
     rows = ((versioned(p), p["hash"][:8], p["docked"]) for p in found)
-    empty = "None. `echo-node cogx sync` docks one for each dependency."
+    empty = "None. `echo-node pack sync` docks one for each dependency."
     table(("Pack", "Hash", "References"), rows, empty)
 
 

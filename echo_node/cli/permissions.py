@@ -6,13 +6,14 @@ from typing import cast
 
 from echo_node.base.permissions import GREEN, ORANGE, Permission, Permissions
 from echo_node.cli.command import Command, Group
-from echo_node.cli.root import NAMES, load
+from echo_node.cli.root import EVERY_NAME, load
 
 
 @cache
 def table() -> Permissions:
     """Build the table. This imports every command, which takes a while."""
-    return {"help": GREEN} | dict(row for name in NAMES for row in _rows(name, load(name), ORANGE))
+    rows = (row for name in EVERY_NAME for row in _rows(name, load(name), ORANGE))
+    return {"help": GREEN} | dict(rows)
 
 
 def _rows(action: str, command: Command, inherited: Permission) -> Iterator[tuple[str, Permission]]:

@@ -62,9 +62,9 @@ def _index(*, is_genesis: bool) -> Output:
     result = {**figures, **changes}
     if is_genesis:
         pairs = [("Repository", str(pool.root)), *figure_fields(figures)]
-        hint = 'Try `echo-node query "how does it start?"` or `echo-node blast-radius SYMBOL`.'
+        hint = 'Try `echo-node query "how does it start?"` or `echo-node impact SYMBOL`.'
         if inputs.find(pool.root, pool.location.files()).names_any():
-            hint += "\n`echo-node cogx sync` adds the dependencies, in the versions that you use."
+            hint += "\n`echo-node pack sync` adds the dependencies, in the versions that you use."
         pairs.append(("Unread", unread.caveat(languages)))
         return Output(result | {"unread": languages}, lambda: fields(*pairs), f"{upkeep}\n{hint}")
     files, made = len(changes["changed"]), changes["regenerated"]
@@ -86,9 +86,9 @@ def update() -> Output:
 
 @command(Section.POOL, YELLOW, hidden=True)
 def init() -> Output:
-    """Make an empty pool. `genesis` does not need it."""
+    """Make an empty pool. `map` does not need it."""
     pool = open_pool(create=True)
-    hint = "Fill it with `echo-node genesis`."
+    hint = "Fill it with `echo-node map`."
     if pool.is_native():
         hint = "`echo-node update` keeps it fresh."
     folder = pool.location.folder
@@ -106,7 +106,7 @@ def _repositories() -> list[views.Repository]:
 
 def _show_repositories(found: list[views.Repository]) -> None:
     rows = ((r["path"], age(r["updated"]) if r["updated"] else "", _state(r)) for r in found)
-    table(("Repository", "Updated", "State"), rows, "None. Run `echo-node genesis` in one.")
+    table(("Repository", "Updated", "State"), rows, "None. Run `echo-node map` in one.")
 
 
 @command(Section.POOL, ORANGE, _show_repositories, cls=Group)  # Alone, it counts as `repos list`.

@@ -187,7 +187,7 @@ def grant(
 def endorse(name: str, entry: str, note: str | None) -> views.Entry:
     """Say in your collection that a followed tip helped, or that a pack is true.
 
-    ENTRY is its id, or its tip's id or its pack's hash. A pack needs `cogx verify --source` first.
+    ENTRY is its id, or its tip's id or its pack's hash. A pack needs `pack verify --source` first.
     """
     return connect().endorse(name, entry, note=note)
 

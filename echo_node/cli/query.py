@@ -60,7 +60,7 @@ def query(
     workspace, config = Workspace(), settings()
     pool, elements = workspace.pool, workspace.elements
     if unknown := [name for name in packs if not elements.hash(DOCKED.key(name))]:
-        raise EchoError(f"This pool has no pack {unknown[0]!r}. See `echo-node cogx docked`.")
+        raise EchoError(f"This pool has no pack {unknown[0]!r}. See `echo-node pack docked`.")
     stack = click.get_current_context().with_resource(ExitStack())
     corpora = Corpora(pool, elements, config.model, partial(optional_model, config), stages, stack)
     sampler = Sampler(elements, corpora, packs if packs or no_packs else None)

@@ -54,12 +54,23 @@ MODULES = {
     "completion": ["completion"],
     "demo": ["demo"],
 }
-NAMES = list(dict.fromkeys(name for names in MODULES.values() for name in names))
+# The help and the manual lead with these plain names. The formal ones work just the same.
+ALIASES = {"map": "genesis", "impact": "blast-radius", "pool": "pgc", "pack": "cogx"}
+_PLAIN = {formal: plain for plain, formal in ALIASES.items()}
+NAMES = list(dict.fromkeys(_PLAIN.get(name, name) for names in MODULES.values() for name in names))
+EVERY_NAME = [*NAMES, *ALIASES.values()]
+# What `--help` lists, which has to fit in 24 lines.
+DAILY = [
+    *("status", "invite", "join", "setup"),
+    *("tip", "search", "sub", "review"),
+    *("map", "impact", "pack", "agent", "doctor"),
+]
 SYNONYMS = {"start": "up", "stop": "down", "help": "--help", "version": "--version"}
 
 
 def load(name: str) -> Command:
     """Import the modules of one top-level command, and return it."""
+    name = ALIASES.get(name, name)
     paths = (f"echo_node.cli.{module}" for module, names in MODULES.items() if name in names)
     first, *_ = map(importlib.import_module, paths)
     return cast(Command, getattr(first, name.replace("-", "_")))
@@ -70,7 +81,7 @@ class _LazyGroup(click.Group):
         return NAMES
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name in NAMES:
+        if name in EVERY_NAME:
             return load(name)
         import difflib
 

@@ -58,7 +58,7 @@ def _read(file: str) -> ScriptSource:
     if not path.exists() and paths.root_of(file) and file.isprintable():
         with open_pool().reading() as elements:
             if (content := elements.get(SOURCE, file)) is None:
-                raise EchoError(f"No pack here holds {file}. `echo-node cogx docked` lists them.")
+                raise EchoError(f"No pack here holds {file}. `echo-node pack docked` lists them.")
         return sources.source_of(file, content)
     inside = path.resolve().is_relative_to(root)
     source = sources.read(path, one_line(str(path.resolve().relative_to(root) if inside else file)))
@@ -144,7 +144,7 @@ def _show_language(found: Json) -> None:
         for n in found["nodes"]
     )
     table(("Node", "Inputs", "What it does"), rows, "")
-    note("`echo-node pgc show KEY` prints a version, such as script:built-in/ask.cog.")
+    note("`echo-node pool show KEY` prints a version, such as script:built-in/ask.cog.")
 
 
 @command(script, GREEN, _show_language)

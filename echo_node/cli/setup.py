@@ -106,7 +106,7 @@ def _left_to_do(changed: list[install.Installer]) -> list[str]:
         left.append("Start the node with `echo-node up`, or `echo-node service install`.")
         has_pools = False
     if not has_pools:
-        left.append("Run `echo-node genesis` in each repository that you work in.")
+        left.append("Run `echo-node map` in each repository that you work in.")
     if any(each.is_wired() for each in changed):
         left.append("Start a new session. `echo-node doctor` then says if the hooks fire.")
     return left

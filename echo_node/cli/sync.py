@@ -1,4 +1,4 @@
-"""`cogx sync`: a pack of each dependency, in the version that the project uses."""
+"""`pack sync`: a pack of each dependency, in the version that the project uses."""
 
 import os
 from collections import Counter

@@ -161,7 +161,7 @@ class Publishing:
         if isinstance(item, PackItem) and held.subject not in self._verified:
             raise EchoError(
                 "To endorse a pack says that you have derived its facts again. Do that first: "
-                f"echo-node cogx verify {held.subject.hex()[:12]} --source PATH"
+                f"echo-node pack verify {held.subject.hex()[:12]} --source PATH"
             )
         # What was sold stays sealed.
         words = (

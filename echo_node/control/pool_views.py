@@ -35,7 +35,7 @@ class PoolStatus(Figures):
     broken: dict[str, list[str]]  # Imports and links that lead nowhere, by file.
     resolved: int
     unresolved: int
-    possible: int  # Those of the unresolved that `blast-radius` lists by their names.
+    possible: int  # Those of the unresolved that `impact` lists by their names.
 
 
 class Input(TypedDict):

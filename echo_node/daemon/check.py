@@ -123,7 +123,7 @@ class Check:
                     if self._repair:
                         path.rename(self._aside() / path.name)
                     is_skill = path.parent == self._home.skills
-                    noun, again = ("skill", "The node") if is_skill else ("pack", "`cogx import`")
+                    noun, again = ("skill", "The node") if is_skill else ("pack", "`pack import`")
                     repair = f"Set it aside. {again} fetches it again, or publish it anew."
                     problem = f"The copy of {noun} {path.stem[:12]} is damaged."
                     yield HomeFinding("packs", problem, repair)

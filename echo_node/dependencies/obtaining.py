@@ -94,7 +94,7 @@ class Obtainer:
                 plan.source = "kept"
             else:
                 plan.missing = (
-                    f"You imported {docked.version}, which stays. Run `echo-node cogx remove "
+                    f"You imported {docked.version}, which stays. Run `echo-node pack remove "
                     f"{plan.name}` to have it follow the project."
                 )
         elif wanted.origin is Origin.ALIAS:

@@ -23,6 +23,6 @@ def mismatch(location: PoolLocation, pack: Manifest, name: str) -> str | None:
         return None
     return (
         f"This project uses {used[0].name} {used[0].version} ({found.shown(used[0].stated_in)}), "
-        f"and the pack is of {pack.version}. To follow the project, run `echo-node cogx remove "
-        f"{name}` and `echo-node cogx sync`."
+        f"and the pack is of {pack.version}. To follow the project, run `echo-node pack remove "
+        f"{name}` and `echo-node pack sync`."
     )

@@ -140,7 +140,7 @@ def _require_signer(elements: Elements, name: str, signer: str) -> None:
     if old and not old.synced and old.signer != signer:
         raise EchoError(
             f"This pool has a pack {name} from another signer, {old.signer}. Remove it with "
-            f"`echo-node cogx remove {name}`, or import this one with `--as OTHER-NAME`."
+            f"`echo-node pack remove {name}`, or import this one with `--as OTHER-NAME`."
         )
 
 
@@ -232,7 +232,7 @@ def remove(pool: Pool, name: str, model: str) -> None:
     with _changing_packs(pool, quietly) as build:
         elements = build.elements
         if not elements.hash(DOCKED.key(name)):
-            command = "overlay rm" if elements.hash(REPORT.key(name)) else "cogx docked"
+            command = "overlay rm" if elements.hash(REPORT.key(name)) else "pack docked"
             raise EchoError(f"This pool has no pack {name!r}. See `echo-node {command}`.")
         gists = vectors.gists(elements)
         theirs = {gist for (path, _), gist in gists.items() if paths.root_of(path) == f"{name}:"}

@@ -38,7 +38,7 @@ def matching(packs: Sequence[views.Pack], text: str) -> list[views.Pack]:
     if not (found := fitting(packs, text)):
         name = text.partition("@")[0]
         others = ", ".join(pack["version"] for pack in packs if pack["name"] == name)
-        cure = f"It has the versions {others}." if others else "`echo-node cogx list` shows all."
+        cure = f"It has the versions {others}." if others else "`echo-node pack list` shows all."
         raise EchoError(f"The mesh offers no pack {text!r}, and there is no such file. {cure}")
     return found
 

@@ -424,7 +424,7 @@ class Packs:
         if not offers:
             raise EchoError(
                 f"The pack is signed by {signer}, who is not a member. If you know that key to be "
-                f"theirs, run `echo-node cogx trust {signer}`."
+                f"theirs, run `echo-node pack trust {signer}`."
             )
 
     @serves(Api.trust)
@@ -450,7 +450,7 @@ def _hash_of(pack: views.Pack) -> bytes:
 
 def _key(signer: str) -> bytes:
     if not (key := parse_peer_id(signer)):
-        raise EchoError(f"{signer!r} is no signer's id. `echo-node cogx inspect` shows a pack's.")
+        raise EchoError(f"{signer!r} is no signer's id. `echo-node pack inspect` shows a pack's.")
     return key
 
 

@@ -37,7 +37,7 @@ def can_be_watched(root: Path) -> bool:
 
 def require_watchable(root: Path) -> None:
     if not can_be_watched(root):
-        raise EchoError("Its path is not UTF-8. Rename the folder, and run `echo-node genesis`.")
+        raise EchoError("Its path is not UTF-8. Rename the folder, and run `echo-node map`.")
 
 
 def require_own(home: Home, root: Path) -> None:

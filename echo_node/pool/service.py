@@ -95,7 +95,7 @@ class Pools:
     async def watched_root(self, repo: str) -> Path:
         root = await trio.to_thread.run_sync(find_root, Path(repo))
         if root not in self.roots():
-            raise EchoError(f"The node does not watch {root}. Run `echo-node genesis` there first.")
+            raise EchoError(f"The node does not watch {root}. Run `echo-node map` there first.")
         return root
 
     def roots(self) -> Collection[Path]:

@@ -1,4 +1,4 @@
-"""`cogx diff` on real upgrades, against a type checker that is run before and after each.
+"""`pack diff` on real upgrades, against a type checker that is run before and after each.
 
 A *break* is a symbol, or a line outside any, that has an error only after the upgrade. A row
 *matches* an error in its own symbol or at its own line, and an error outside any symbol that names
@@ -252,7 +252,7 @@ def _summary(counts: Counter[str]) -> str:
 def upgrades(
     libraries: tuple[str, ...], t3_env: Path | None, keep: Path | None, show: bool
 ) -> None:
-    """`cogx diff` against pyright and tsc, on real upgrades. Needs Node.js."""
+    """`pack diff` against pyright and tsc, on real upgrades. Needs Node.js."""
     totals = {False: Counter[str](), True: Counter[str]()}
     with ExitStack() as stack:
         top = keep or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))

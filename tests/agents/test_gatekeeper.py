@@ -34,7 +34,7 @@ from tests.test_project import commands
         ("echo-node $ACTION", "ORANGE"),
         ("echo-node 'unclosed", "ORANGE"),
         ("A=1 timeout 5 python3 -m echo_node invite", "RED"),
-        ("bash -lc 'true && echo-node cogx trust x'", "RED"),
+        ("bash -lc 'true && echo-node pack trust x'", "RED"),
         ('echo "ticket: $(echo-node invite)"', "RED"),
         ("bash -c 'A=1 echo-node invite'", "RED"),
         ('A="$(date)" echo-node invite', "RED"),

@@ -187,5 +187,5 @@ def test_the_demo_delivers_by_subject_and_leaves_nothing(lab, tmp_path):
 
 
 def test_the_manual_has_every_setting():
-    manual = (Path(__file__).parents[2] / "docs/node.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/node.md").read_text()
     assert [key for key in SETTINGS if f"\n| `{key}` |" not in manual] == []

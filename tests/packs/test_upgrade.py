@@ -1,4 +1,4 @@
-"""What `cogx diff` says that an upgrade breaks."""
+"""What `pack diff` says that an upgrade breaks."""
 
 import zipfile
 

@@ -215,7 +215,7 @@ def test_verify_names_the_damage_and_groom_repairs_it(mapped, check, damage):
     pool.pool.database.sql.execute(damage)
     pool.pool.close()
     found = verify(pool.pool.location)
-    assert (found["problems"][0]["check"], found["repair"]) == (check, "echo-node pgc groom")
+    assert (found["problems"][0]["check"], found["repair"]) == (check, "echo-node pool groom")
     lost = groom(pool.pool.location, quietly)["lost"]
     repaired = mapped(root=pool.root)
     assert bool(lost) == ("TRIGGER" in damage) != bool(repaired.get(INSIGHTS))

@@ -52,7 +52,7 @@ def test_languages_that_are_not_understood_are_named(lab, shop):
 
 def test_reading_commands_need_a_pool_and_never_answer_from_a_stale_one(lab, shop):
     ada = lab.machine("ada")
-    assert "echo-node genesis" in ada.refusal("blast-radius", "connect", cwd=shop)
+    assert "echo-node map" in ada.refusal("blast-radius", "connect", cwd=shop)
     assert ada.json("genesis", cwd=shop / "shop")["symbols"] == 5
     write_files(shop, {"new.py": "import shop.db\nshop.db.connect(1)"})
     assert "new.py" in ada.says("pgc", "status", cwd=shop)

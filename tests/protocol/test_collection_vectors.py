@@ -1,4 +1,4 @@
-"""The vectors of collections in docs/protocol.md."""
+"""The vectors of collections in docs/reference/protocol.md."""
 
 import base64
 import hashlib

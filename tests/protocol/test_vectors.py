@@ -1,4 +1,4 @@
-"""The vectors in docs/protocol.md are what this implementation produces."""
+"""The vectors in docs/reference/protocol.md are what this implementation produces."""
 
 import hashlib
 import re
@@ -17,7 +17,7 @@ from echo_node.protocol.reconcile import fingerprint, sync_key
 from echo_node.protocol.tickets import Ticket, TicketRelay, secret_hash
 from tests.support.authors import Author
 
-SPEC = Path(__file__).parents[2] / "docs/protocol.md"
+SPEC = Path(__file__).parents[2] / "docs/reference/protocol.md"
 
 
 def documented():

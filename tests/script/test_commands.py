@@ -236,7 +236,7 @@ def test_with_a_node_tips_and_packs_pass_the_gatekeeper(lab, server, tmp_path):
 
 
 def test_the_manuals_examples_run(echo_node):
-    manual = Path(__file__).parents[2] / "docs/scripts.md"
+    manual = Path(__file__).parents[2] / "docs/reference/scripts.md"
     first, second, audit, tests = echo_node.json("script", "run", str(manual))["log"]
     assert "def open_connection" in first
     assert "def render_invoice" in second

@@ -11,7 +11,7 @@ from echo_node.tui.pages.page import Page
 
 NOBODY = (
     "No agent is at work.\n\nRun `echo-node setup AGENT` (`setup --help` lists them), and "
-    "`echo-node genesis` in each repository. Agents then appear here by themselves."
+    "`echo-node map` in each repository. Agents then appear here by themselves."
 )
 
 

@@ -22,9 +22,9 @@ from echo_node.tui.state import AppState
 
 NONE = (
     "The mesh offers no packs.\n\nA pack is a library's map, made once for every machine. In the "
-    "library, run `echo-node cogx export --name NAME`, and `echo-node cogx publish NAME.cogx`."
+    "library, run `echo-node pack export --name NAME`, and `echo-node pack publish NAME.cogx`."
 )
-NO_POOL = "There is no pool to import it into. Run `echo-node genesis` in a repository."
+NO_POOL = "There is no pool to import it into. Run `echo-node map` in a repository."
 
 
 class PacksPage(SearchablePage[views.Pack]):

@@ -16,9 +16,7 @@ from echo_node.tui import looks
 from echo_node.tui.pages.page import Page
 from echo_node.tui.state import AppState
 
-NONE = (
-    "No repository is mapped.\n\nRun `echo-node genesis` in one. The node then keeps it up to date."
-)
+NONE = "No repository is mapped.\n\nRun `echo-node map` in one. The node then keeps it up to date."
 SOURCE_LINES = 12
 SECTION_ROWS = 12
 

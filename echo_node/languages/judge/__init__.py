@@ -1,4 +1,4 @@
-"""Judging a change of one symbol at the places that use it. The broker and `cogx diff` share this.
+"""Judging a change of one symbol at the places that use it. The broker and `pack diff` share this.
 
 A change breaks a use that was sound before and can be shown not to be now. What may break it, but
 cannot be shown to, is told apart from that.

@@ -70,7 +70,7 @@ class PackFile:
         with path.open("rb") as file:
             prefix = file.read(manifests.PREFIX_BYTES)
             if not prefix.startswith(manifests.MAGIC):
-                raise BadPack(f"{path} is not a pack. `echo-node cogx export` makes one.")
+                raise BadPack(f"{path} is not a pack. `echo-node pack export` makes one.")
             try:
                 self.manifest = Manifest.parse(file.read(manifests.signed_length(prefix)))
             except ProtocolError as error:

@@ -63,7 +63,7 @@ def _under(tree: Tree, top: str) -> list[str]:
 def _read_installed(info: Path, is_editable: bool) -> Contents:
     if is_editable:
         raise BadRelease(
-            f"{info.name} is an editable install. Run `echo-node cogx export` in its repository."
+            f"{info.name} is an editable install. Run `echo-node pack export` in its repository."
         )
     site, contents = Folder(info.parent), Contents()
     for path, recorded in installed_paths(info).items():

@@ -30,7 +30,7 @@ def diff(
         if old:
             try_out(build, old, name, progress)
         if not (docked := elements.get(DOCKED, name)):
-            raise EchoError(f"This pool has no pack {name!r}. See `echo-node cogx docked`.")
+            raise EchoError(f"This pool has no pack {name!r}. See `echo-node pack docked`.")
         users = users_of(elements, root)
         before = version_in(elements, root, users, progress)
         try_out(build, new, name, progress)

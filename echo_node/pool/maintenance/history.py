@@ -43,7 +43,7 @@ def trim(pool: Pool) -> int:
 
 
 def _is_listed(element: str) -> bool:
-    """Whether `pgc log` or `script language` shows this element's history."""
+    """Whether `pool log` or `script language` shows this element's history."""
     kind, subject = split_key(element)
     return kind in (SOURCE.name, *DEFINITIONS) or (kind == SUMMARY.name and subject.endswith("/"))
 

@@ -26,7 +26,7 @@ from echo_node.storage.database import StoreDamaged
 from echo_node.storage.pillars import reads
 
 MAX_PROBLEMS = 100
-REPAIR = "echo-node pgc groom"
+REPAIR = "echo-node pool groom"
 
 OBSERVED = {kind.name for kind in (SOURCE, LISTING, LANDMARKS, DOCKED, ENABLED, REPORT, INSIGHTS)}
 OBSERVED |= {*DEFINITIONS, LESSONS.name}
@@ -111,7 +111,7 @@ def _grounding(elements: Elements) -> Iterator[str]:
     tables = elements.store.lookups.rows()
     unexplained = {table: set(rows) for table, rows in tables.items()}
     for path in {*elements.subjects(SOURCE), *elements.subjects(OUTLINE)}:
-        if not paths.root_of(path):  # A pack's claims are for `cogx verify`.
+        if not paths.root_of(path):  # A pack's claims are for `pack verify`.
             yield from ungrounded(elements, path, with_source=True)
         for key in (OUTLINE.key(path), LINKS.key(path)):
             for table, rows in elements.lookup_rows(key).items():

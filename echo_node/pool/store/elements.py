@@ -30,7 +30,7 @@ MAX_CACHED = 20_000
 
 class PoolDamaged(EchoError):
     def __init__(self, what: str) -> None:
-        super().__init__(f"The pool is damaged: {what}. `echo-node pgc groom` repairs it.")
+        super().__init__(f"The pool is damaged: {what}. `echo-node pool groom` repairs it.")
         self.what = what
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
@@ -101,7 +101,7 @@ class ImportedPack(facts.Fact, frozen=True):
     commit: str | None
     overlays: tuple[str, ...] = ()
     time_ms: int = 0  # When it was made. An earlier release did not note that.
-    synced: bool = False  # `cogx sync` docked it, and so may replace or remove it.
+    synced: bool = False  # `pack sync` docked it, and so may replace or remove it.
 
 
 # An imported pack, whose own elements have paths under `name:`.

@@ -143,7 +143,7 @@ class PoolLocation:
         if create:
             self.folder.mkdir(exist_ok=True)
         elif not self.database.exists():
-            raise NoPool(f"{self.root} has no pool. Make one there with `echo-node genesis`.")
+            raise NoPool(f"{self.root} has no pool. Make one there with `echo-node map`.")
         if not (self.folder / ".gitignore").exists():
             (self.folder / ".gitignore").write_text("*\n")
 

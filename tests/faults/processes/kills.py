@@ -78,7 +78,7 @@ def during_import(world):
             world.acknowledged |= {draft["text"] for draft in drafts}
             drafts = []
     world.settle()
-    return f"{kills} kills of the node in `tip import`, and {_pack_imports(world)} of `cogx import`"
+    return f"{kills} kills of the node in `tip import`, and {_pack_imports(world)} of `pack import`"
 
 
 def _pack_imports(world):

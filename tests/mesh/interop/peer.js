@@ -1,4 +1,4 @@
-// A member of a mesh, written from docs/protocol.md alone: node peer.js TICKET
+// A member of a mesh, written from docs/reference/protocol.md alone: node peer.js TICKET
 //
 // It prints one JSON event a line, and gossips each line of its input as a tip.
 

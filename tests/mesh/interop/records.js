@@ -1,4 +1,4 @@
-// Records and tickets, as docs/protocol.md describes them. Nothing here comes from the Python code.
+// Records and tickets, as docs/reference/protocol.md describes them. Nothing here comes from the Python code.
 
 import { createHash } from 'node:crypto'
 import { publicKeyFromRaw } from '@libp2p/crypto/keys'

@@ -73,7 +73,7 @@ def passage_index(
         _drop(file)
         raise EchoError(
             f"{file} seems damaged ({error.__cause__}), and was dropped. Ask again to rebuild it. "
-            "If this comes back, run `echo-node pgc verify`."
+            "If this comes back, run `echo-node pool verify`."
         ) from error
 
 
