@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 import pytest
 
-from echo_node.cli.root import root
+from echo_node.cli.root import EVERY_NAME, root
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -46,25 +46,69 @@ def test_an_everyday_command_imports_nothing_heavy():
     assert not {"trio", "rich", "numpy", "sqlite3"}.intersection(loaded.split())
 
 
-def commands(group, words=()):
-    for name in group.list_commands(None):
-        command = group.get_command(None, name)
-        if isinstance(command, click.Group):
-            yield from commands(command, (*words, name))
-        else:
-            yield " ".join((*words, name)), command
+def test_the_command_reference_is_what_the_commands_say(tmp_path):
+    subprocess.run([sys.executable, ROOT / "scripts/reference.py", tmp_path / "page"], check=True)
+    kept = (ROOT / "docs/reference/commands.md").read_text()
+    assert (tmp_path / "page").read_text() == kept, "Run scripts/reference."
 
 
-@pytest.mark.parametrize(("name", "command"), list(commands(root)), ids=lambda v: str(v)[:20])
-def test_the_manual_has_each_command_with_its_options(name, command):
-    rows = (ROOT / "docs/reference/commands.md").read_text().splitlines()
-    (row,) = (row for row in rows if re.match(rf"\| `{name}[ `]", row))
-    for option in command.params:
-        if isinstance(option, click.Option) and option.name != "as_json":
-            assert any(flag in row for flag in option.opts)
+def prose(page):
+    return re.sub(r"(?ms)^ *```.*?^ *```$", "", page.read_text())
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    found = re.findall(r"]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"]\((?!https?:)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists()
+    lost = [
+        f"{target}#{anchor}"
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert lost == []
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    assert set(PAGES) - {target for target, _ in links(index)} <= {index, ROOT / "README.md"}
+
+
+def unknown_part(words):
+    """Return the first of these words that is no command or option of echo-node."""
+    command = root
+    for word in words:
+        context = click.Context(command, help_option_names=["--help"])
+        if re.match("--?[a-z]", word):
+            options = {f: p for p in command.get_params(context) for f in p.opts + p.secondary_opts}
+            if not (option := options.get(word.partition("=")[0])):
+                return word
+            if isinstance(command, click.Group) and not option.is_flag:
+                next(words, None)  # Its value is no subcommand.
+        elif isinstance(command, click.Group) and re.fullmatch("[a-z-]+", word):
+            if word not in (EVERY_NAME if command is root else command.commands):
+                return word
+            command = command.get_command(context, word)
+        elif isinstance(command, click.Group):
+            break
+    return None
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_commands_in_the_manual_exist(page):
+    scripts = "\n".join(re.findall(r"(?ms)^ *```(?:sh|console)\n(.*?)```", page.read_text()))
+    lines = re.findall(r"(?m)^[ $]*echo-node (.*)", scripts)
+    lines += re.findall(r"`echo-node ([^`]*)`", prose(page))
+    commands = (re.sub(r"""(["']).*?\1|[#|&;>].*""", "", line) for line in lines)
+    assert [line for line in commands if unknown_part(iter(line.split()))] == []

@@ -37,7 +37,7 @@ def _in_a_named_space(verdict: GateVerdict) -> GateVerdict:
 
 def _classify(words: Sequence[str], permissions: Permissions) -> GateVerdict:
     names = [word for word in words[:2] if not word.startswith("-")]
-    if list(words[len(names) :]) in (["--help"], ["-h"], ["--version"]):
+    if list(words[len(names) :]) in (["--help"], ["-h"], ["--help-all"], ["--version"]):
         names = ["help"]
     elif len(names) == 1:  # A group's own options may come before its command.
         names += [word for word in words if f"{names[0]} {word}" in permissions][:1]

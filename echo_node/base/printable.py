@@ -1,6 +1,7 @@
 """Making untrusted text safe for a terminal, and formatting counts and sizes."""
 
 import re
+from collections.abc import Sequence
 
 # C0 and C1 controls, line separators, the marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile(
@@ -32,6 +33,12 @@ def unfenced(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int) -> str:
+    """List the first few names, and count the rest."""
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    return one_line(", ".join(names[:most]), 2000) + more
 
 
 def sized(count: float) -> str:

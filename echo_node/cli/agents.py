@@ -16,12 +16,14 @@ from echo_node.control.wording import byline
 
 task_option = click.option("--task", help="What it is doing. Other members see this.")
 focus_option = click.option(
-    "--focus", "targets", multiple=True, metavar="TARGET", help="May be given several times."
+    "--focus",
+    "targets",
+    multiple=True,
+    metavar="TARGET",
+    help="A file or symbol that it works with. May be repeated.",
 )
 
-agent = group(
-    "agent", Section.AGENTS, "See and steer the agents on the mesh. Hooks do this by themselves."
-)
+agent = group("agent", Section.AGENTS, "See the agents on every machine, and resume paused ones.")
 
 
 def _show_agent(found: views.StartedAgent) -> None:
@@ -48,9 +50,9 @@ def start(
 @click.argument("name")
 @click.argument("targets", nargs=-1, metavar="[TARGET]...")
 @task_option
-@click.option("--add", is_flag=True, help="Keep its focus so far.")
+@click.option("--add", is_flag=True, help="Add to its focus, and do not replace it.")
 def focus(name: str, targets: tuple[str, ...], task: str | None, add: bool) -> views.StartedAgent:
-    """Say what an agent is working with."""
+    """Set the files and symbols that an agent works with."""
     return connect().focus_agent(name, targets, repo=Path.cwd(), task=task, add=add)
 
 
@@ -95,7 +97,7 @@ def _show_disturbance(found: views.Why) -> None:
 @command(agent, GREEN, _show_disturbance)
 @click.argument("name")
 def why(name: str) -> views.Why:
-    """Show each term of an agent's disturbance."""
+    """Show which changes affect an agent, and how much."""
     return connect().why(name)
 
 
@@ -120,11 +122,14 @@ def _show_rules(found: views.Rules) -> None:
 @command(agent, ORANGE_GUARDS, _show_rules)
 @click.argument("mode", required=False, type=click.Choice(["pause", "tell", "off"]))
 @click.option(
-    "--mute", multiple=True, metavar="BRANCH", help="Ignore its changes. `*` matches any text."
+    "--mute",
+    multiple=True,
+    metavar="BRANCH",
+    help="Ignore this branch's changes. `*` matches any text.",
 )
 @click.option("--unmute", multiple=True, metavar="BRANCH", help="Undo --mute.")
 def mode(mode: str | None, mute: tuple[str, ...], unmute: tuple[str, ...]) -> views.Rules:
-    """Show or set what changes do to this repository's agents here."""
+    """Show or set whether changes pause this repository's agents."""
     return connect().rules(Path.cwd(), mode=mode, mute=mute, unmute=unmute)
 
 
@@ -135,7 +140,7 @@ def _show_decisions(found: list[views.Decision]) -> None:
 
 
 @command(Section.AGENTS, GREEN, _show_decisions)
-@ranges.option("--limit", "-n", default=100)
+@ranges.option("--limit", "-n", default=100, help="How many to show.")
 def audit(limit: int) -> list[views.Decision]:
     """List what agents asked of the node, and the gatekeeper's decisions."""
     return connect().audit(limit=limit)
@@ -145,7 +150,7 @@ def audit(limit: int) -> list[views.Decision]:
 @click.argument("request_id", metavar="[ID]", required=False)
 @click.option("--deny", is_flag=True, help="Turn it down.")
 def approve(request_id: str | None, deny: bool) -> Output:
-    """List agents' commands that wait for a person, or let one through once."""
+    """List agents' commands that wait for you, or allow one."""
     if request_id:
         answered = connect().approve(request_id, approved=not deny)
         approved = f"The next try by {answered['agent']} goes through."

@@ -35,7 +35,9 @@ def _show_brief(found: views.Brief) -> None:
 @command(Section.LEARNING, GREEN, _show_brief, cls=Group)
 @click.option("--task", help="What the work is about.")
 @focus_option
-@click.option("--budget", type=ranges.whole(), metavar="TOKENS", help="Default: 600.")
+@click.option(
+    "--budget", type=ranges.whole(), metavar="TOKENS", help="The most to print. Default: 600."
+)
 def brief(task: str | None, targets: tuple[str, ...], budget: int | None) -> views.Brief:
     """Show what an agent is told when it starts here."""
     return connect().brief(Path.cwd(), task=task, focus=targets, budget=budget)

@@ -102,7 +102,7 @@ def save_tokens() -> Output:
 
 @command(channel, GREEN)
 @click.argument("request_id", metavar="ID")
-@ranges.option("--seconds", default=WAIT_S, most=3600)
+@ranges.option("--seconds", default=WAIT_S, most=3600, help="How long to wait.")
 def wait(request_id: str, seconds: int) -> Output:
     """Wait until a held command is answered. Exits 1 unless it is allowed."""
     client = connect()

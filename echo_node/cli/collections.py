@@ -176,7 +176,7 @@ def _show_found(found: views.Found) -> None:
 
 @command(collection, STRANGERS_TEXT, _show_found)
 @click.argument("text", nargs=-1, required=True, metavar="TEXT")
-@ranges.option("-k", "count", default=10, most=200)
+@ranges.results_option(most=200)
 def search(text: tuple[str, ...], count: int) -> views.Found:
     """Search by meaning all that you follow, and what it endorses."""
     client = connect()

@@ -17,6 +17,7 @@ command that goes on after its result: to warn, or to exit with a status that de
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import suppress
 from enum import StrEnum
@@ -34,18 +35,20 @@ T = TypeVar("T")
 Json = dict[str, Any]
 Renderer = Callable[..., object] | str
 
+WITHOUT_HINTS = "echo_node.without_hints"  # A key of click's `meta`.
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 class Section(StrEnum):
-    """The headings of `echo-node --help`, in their order."""
+    """The headings of `echo-node --help-all` and of the reference, in their order."""
 
     NODE = "The node"
     MESH = "The mesh"
     TIPS = "Tips"
     COLLECTIONS = "Skills and collections"
     LEARNING = "Learning"
-    POOL = "The pool"
+    POOL = "Maps and packs"
     AGENTS = "Coding agents"
     MODELS = "Language models and scripts"
     UPKEEP = "Upkeep"
@@ -64,6 +67,10 @@ class Command(click.Command):
     section: Section | None = None  # Only a top-level command has one.
     permission: Permission = ORANGE
     flag_permissions: Mapping[str, Permission] = {}
+
+    def get_short_help_str(self, limit: int = 0) -> str:
+        """Return the whole first sentence, which click would cut to the width of a line."""
+        return super().get_short_help_str(sys.maxsize)
 
 
 class Group(Command, click.Group):
@@ -152,7 +159,7 @@ def _print(result: Any, render: Renderer | None, options: Json) -> None:
             result.text()
         elif result.text:
             say(result.text)
-        if result.hint:
+        if result.hint and not click.get_current_context().meta.get(WITHOUT_HINTS):
             note(result.hint)
     elif isinstance(render, str):
         say(render.format_map(result))

@@ -202,7 +202,7 @@ def _examine_home(home: Home, activities: list[views.HookActivity]) -> Iterator[
 
 @command(Section.AGENTS, GREEN)
 def doctor() -> Iterator[Output]:
-    """Check each space's node, network and pools, and the agents' hooks."""
+    """Find out why something does not work."""
     homes, activities = every_home(), list[views.HookActivity]()
     has_spaces = homes[0].has_spaces()
     rows = [(home.space, *each) for home in homes for each in _examine_home(home, activities)]

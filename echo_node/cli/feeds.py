@@ -17,12 +17,14 @@ from echo_node.control import views
 
 NO_SUBSCRIPTIONS = 'No subscriptions yet. Try: echo-node sub add "postgres migrations"'
 
-sub = group("sub", Section.TIPS, "Add, list and remove subscriptions.")
+sub = group("sub", Section.TIPS, "Subscribe to the subjects that your feed shows.")
 
 
 @command(sub, YELLOW)
 @click.argument("text", nargs=-1, required=True, metavar="TEXT")
-@ranges.threshold_option(1.2, "Fix it, at 0.4 for example. Higher gives fewer and closer tips.")
+@ranges.threshold_option(
+    1.2, "Set the threshold, at 0.4 for example. Higher gives fewer and closer tips."
+)
 @click.option("--automatic", is_flag=True, help="Let the threshold follow the tips again.")
 def add(text: tuple[str, ...], threshold: float | None, automatic: bool) -> Iterator[Output]:
     """Subscribe to a subject, or change its threshold."""

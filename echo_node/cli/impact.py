@@ -58,12 +58,12 @@ def _show_possible(possible: list[pool_views.Affected]) -> None:
 
 @command(Section.POOL, GREEN, _show_radius)
 @click.argument("target")
-@ranges.option("--depth", default=3, most=100)
+@ranges.option("--depth", default=3, most=100, help="How many steps of use to follow.")
 @click.option("--mermaid", is_flag=True, help="Print a Mermaid flowchart.")
 def blast_radius(target: str, depth: int) -> pool_views.BlastRadius:
     """Show who is affected if TARGET changes, and the tests to run.
 
-    TARGET is a path, path::Symbol, path::Class.method, or a symbol's name.
+    TARGET is a file, a folder, path::Symbol, path::Class.method, or a symbol's name.
     """
     workspace = Workspace()
     return walks.blast_radius(workspace.elements, workspace.find(target, or_inferred=True), depth)
@@ -125,6 +125,6 @@ def _show_join(found: pool_views.Join) -> None:
 @click.argument("one", metavar="A")
 @click.argument("other", metavar="B")
 def join(one: str, other: str) -> pool_views.Join:
-    """Show the smallest element that contains both."""
+    """Show the smallest class, file, component or folder that holds both."""
     workspace = Workspace()
     return walks.join(workspace.elements, workspace.find(one), workspace.find(other))

@@ -116,7 +116,7 @@ def list_(limit: int | None, repo: bool) -> list[views.Run]:
 
 @command(journal, GREEN, lambda runs: _show_runs(runs, "No run has all of those words. Try fewer."))
 @click.argument("query", nargs=-1, required=True, metavar="QUERY")
-@ranges.option("-k", "count", default=10)
+@ranges.results_option()
 @here_option
 def search(query: tuple[str, ...], count: int, repo: bool) -> list[views.Run]:
     """Find runs that have all of these words. Recent ones weigh more."""

@@ -31,7 +31,7 @@ RED_KEY = Permission(Colour.RED, "A backup holds the node's private key.")
 @click.argument("file", type=click.Path(allow_dash=True))
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 def backup(file: str, force: bool, as_json: bool) -> Iterator[Output]:
-    """Write the home with all its spaces to one file, even while their nodes run.
+    """Write the home and its spaces to one file. Nodes may be running.
 
     A FILE that is a folder gets a file with a dated name, and `-` is standard output.
     """
@@ -134,7 +134,7 @@ def _show_findings(found: Json, *, repair: bool) -> None:
 @command(Section.UPKEEP, GREEN, _show_findings, flag_permissions={"--repair": ORANGE_GUARDS})
 @click.option("--repair", is_flag=True, help="Make the safe repairs. The node stops meanwhile.")
 def check(repair: bool) -> Iterator[Json]:
-    """Verify the home and its spaces, and name the repair for any damage.
+    """Verify the home and its spaces, and say how to repair damage.
 
     Exits 0 if all is sound or was repaired, 3 if --repair would mend everything, 4 if something
     needs you, and 1 if the check could not be made.

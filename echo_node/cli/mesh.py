@@ -52,10 +52,18 @@ def _advise(invitation: views.Invitation, members: list[views.Peer]) -> None:
 @command(Section.MESH, RED_TRUST)
 @click.option("--admin", is_flag=True, help="Let the new member revoke others.")
 @click.option(
-    "--address", "addresses", multiple=True, metavar="HOST[:PORT]", help="Another way to reach us."
+    "--address",
+    "addresses",
+    multiple=True,
+    metavar="HOST[:PORT]",
+    help="Another address of this machine.",
 )
 @click.option(
-    "--expires", type=ranges.duration(30), default="1h", metavar="TIME", help="Default: 1h."
+    "--expires",
+    type=ranges.duration(30),
+    default="1h",
+    metavar="TIME",
+    help="How long the ticket lasts, up to 30d. Default: 1h.",
 )
 def invite(admin: bool, addresses: tuple[str, ...], expires: float) -> Output:
     """Make a ticket that lets one machine join."""

@@ -52,7 +52,9 @@ def show_status(node: views.Status) -> None:
     if node["problem"]:
         warn(node["problem"])
     elif not peers:
-        note(f"To add a machine, run {home.command('invite')}.")
+        note(
+            f"{home.command('invite')} adds a machine. {home.command('welcome')} does the rest."
+        )
 
 
 def _role(node: views.Status) -> str:
@@ -69,7 +71,7 @@ def status() -> views.Status:
 
 
 @command(Section.NODE, GREEN, say)
-@ranges.option("--lines", "-n", default=50, least=0)
+@ranges.option("--lines", "-n", default=50, least=0, help="How many to show.")
 @click.option("--follow", "-f", is_flag=True, help="Keep printing new lines.")
 def logs(lines: int, follow: bool) -> Iterator[Output | str]:
     """Show the end of the node's log."""

@@ -65,7 +65,7 @@ def _generate(name: str) -> Pool:
 @click.option("--only", metavar="PATH", help="With a model: just this file or folder.")
 @click.option("--retry", is_flag=True, help="With a model: try again those that failed.")
 def generate(name: str, only: str | None, retry: bool) -> Output:
-    """Make structural_patterns, lineage_patterns, summaries or structure.
+    """Make an overlay: structural_patterns, lineage_patterns, summaries or structure.
 
     Updates keep up the first two. The others need a language model, and running this again
     makes what is missing or stale. Structure is for languages that no grammar here reads.
@@ -205,7 +205,7 @@ def _show_similar(found: list[Json]) -> None:
 
 @command(patterns, GREEN, _show_similar)
 @click.argument("symbol")
-@ranges.option("-k", "count", default=10, most=10**9)
+@ranges.results_option(most=10**9)
 def similar(symbol: str, count: int) -> list[Json]:
     """Find the symbols that are closest in meaning."""
     pool, config = _generate(PATTERNS.name), settings()

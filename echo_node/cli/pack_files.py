@@ -61,11 +61,14 @@ def manifest_fields(pack: views.Manifest) -> list[tuple[str, str]]:
 @click.argument("package", required=False, type=click.Path(exists=True, path_type=Path))
 @click.option("--name", help="What others will import it as. A repository's pack needs one.")
 @click.option(
-    "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Default: NAME.cogx."
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write. Default: NAME.cogx.",
 )
-@click.option("--version", help="Default: the project's own, or the Git tag.")
-@click.option("--licence", "--license", help="Default: the project's own.")
-@click.option("--description", help="Default: the project's own.")
+@click.option("--version", help="The pack's version. Default: the project's own, or the Git tag.")
+@click.option("--licence", "--license", help="Its licence. Default: the project's own.")
+@click.option("--description", help="What it is about. Default: the project's own.")
 @click.option("--no-source", is_flag=True, help="Signatures, docstrings and links only.")
 @click.option("--no-vectors", is_flag=True, help="Do not wait for vectors that are lacking.")
 @click.option("--overlay", metavar="NAME", help="This overlay alone.")
@@ -153,7 +156,7 @@ def _exported(pack: PackFile, omitted: list[str]) -> Output:
 @command(cogx, GREEN)
 @click.argument("pack")
 def inspect(pack: str) -> Output:
-    """Show what a pack says of itself. One on the mesh is not fetched."""
+    """Show a pack's name, version, signer and contents. One on the mesh is not fetched."""
     if not sources.is_on_mesh(pack):
         file = obtain(pack)
         found = describe(file.manifest, file.checked_hash())
@@ -189,7 +192,7 @@ def _show_verified(found: Json) -> None:
     help="A clone that has its commit, or a copy of its release, to derive the facts again from.",
 )
 def verify(pack: str, source: Path | None) -> Iterator[Json]:
-    """Check a pack's signature, chunks, objects and receipts."""
+    """Check that a pack is whole and signed, and with --source that it is true."""
     file = obtain(pack)
     found, audit, trusted = describe(file.manifest, file.checked_hash()), Audit(file), None
     with stages() as progress:

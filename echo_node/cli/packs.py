@@ -25,9 +25,7 @@ from echo_node.pool.store.elements import DOCKED
 NO_PACKS = "None. Make one with `echo-node pack export --name NAME`."
 NO_MATCH = "Nothing found. `echo-node pack list` shows all."
 
-cogx = group(
-    "cogx", Section.POOL, "Share pools as packs: export, publish, import and compare them."
-)
+cogx = group("cogx", Section.POOL, "Add maps of your dependencies, and share maps of your own.")
 
 
 def obtain(text: str) -> PackFile:
@@ -72,7 +70,7 @@ def publish(file: Path) -> Output:
 @click.argument("pack")
 @yes_option
 def withdraw(pack: str, yes: bool) -> Output:
-    """Take an offer back. Nodes delete their copies, and pools keep what they imported."""
+    """Stop offering a pack. Nodes delete their copies, and pools keep what they imported."""
     client = connect()
     confirm(f"Withdraw {pack}, and have every node delete its copy?", yes)
     found = client.withdraw_pack(pack)
@@ -117,7 +115,7 @@ def _show_signers(found: list[str]) -> None:
 @command(cogx, RED_TRUST, _show_signers)
 @click.argument("signer", required=False)
 def trust(signer: str | None) -> list[str]:
-    """Accept packs from a signer outside the mesh. With none, list those."""
+    """Accept packs from a signer outside the mesh. Without SIGNER, list the trusted ones."""
     return connect().trust(signer)
 
 
@@ -132,7 +130,7 @@ def untrust(signer: str) -> list[str]:
 @click.argument("pack")
 @click.option("--as", "alias", metavar="NAME", help="Its name in this pool.")
 def import_(pack: str, alias: str | None) -> Output:
-    """Dock a pack to this repository's pool.
+    """Add a pack to this repository's pool, in place of an older version.
 
     PACK is a name, name@version, a hash, a file, or an HTTP(S) address.
     """

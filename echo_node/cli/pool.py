@@ -30,7 +30,6 @@ def figure_fields(figures: Figures) -> list[tuple[str, str]]:
         ("Files", f"{figures['files']:,}" + f" ({languages})" * bool(languages)),
         ("Symbols", f"{figures['symbols']:,}"),
         ("Skipped", tally(figures["skipped"])),
-        ("Root", figures["root"]),
     ]
 
 
@@ -84,7 +83,7 @@ def update() -> Output:
     return _index(is_genesis=False)
 
 
-@command(Section.POOL, YELLOW, hidden=True)
+@command(Section.POOL, YELLOW)
 def init() -> Output:
     """Make an empty pool. `map` does not need it."""
     pool = open_pool(create=True)
@@ -117,7 +116,7 @@ def repos() -> list[views.Repository]:
 
 @command(repos, GREEN, _show_repositories)
 def list_() -> list[views.Repository]:
-    """List them, with the state of their pools."""
+    """List the watched repositories, with the state of their pools."""
     return _repositories()
 
 

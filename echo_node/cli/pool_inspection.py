@@ -25,7 +25,7 @@ from echo_node.pool.store.elements import SOURCE, split_key
 SHOWN = 10
 SHORT_HASH = 10
 
-pgc = group("pgc", Section.POOL, "Look into the pool, verify it and repair it.")
+pgc = group("pgc", Section.POOL, "Look into a repository's map, verify it and repair it.")
 
 
 def _few(lines: Sequence[str], everything: bool = False) -> str:
@@ -42,6 +42,7 @@ def _show_status(found: pool_views.PoolStatus, *, everything: bool) -> None:
     fields(
         ("Repository", found["path"]),
         *figure_fields(found),
+        ("Root", found["root"]),
         ("Skipped files", skipped * everything),
         ("References", f"{found['resolved']:,} resolved, {found['unresolved']:,} not"),
         ("Possible uses", f"{found['possible']:,} of the unresolved" * bool(found["possible"])),
@@ -109,7 +110,7 @@ def show(target: str) -> pool_views.Shown | Output:
 
 @command(pgc, GREEN)
 @click.argument("path", required=False)
-@ranges.option("--limit", "-n", default=20)
+@ranges.option("--limit", "-n", default=20, help="How many to show.")
 def log(path: str | None, limit: int) -> Output:
     """List the newest receipts, or the states of one PATH."""
     workspace = Workspace()
@@ -178,7 +179,7 @@ def _show_verified(found: pool_views.Verified) -> None:
 
 @command(pgc, GREEN, _show_verified)
 def verify() -> Iterator[pool_views.Verified]:
-    """Check hashes, receipts, the reverse index and grounding."""
+    """Check the pool for damage. Exits 1 if there is any."""
     found = verify_pool(pool_location())
     yield found
     if not found["ok"]:
@@ -203,7 +204,7 @@ def groom() -> Iterator[Output]:
 @command(pgc, ORANGE)
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 def checkout(folder: Path) -> Output:
-    """Write the four pillars into DIR as plain files."""
+    """Write the pool's tables into DIR as plain files."""
     from echo_node.pool.query.dump import checkout as write_out
 
     counts = write_out(Workspace().elements, folder)

@@ -21,7 +21,9 @@ SKILL_FOLDERS = ".claude/skills", ".agents/skills"
 
 description_option = click.option("--description", metavar="TEXT", help="What it is about.")
 licence_option = click.option("--licence", "--license", metavar="L", help="Such as CC-BY-4.0.")
-publisher_option = click.option("--publisher", metavar="NAME", help="Default: this node's name.")
+publisher_option = click.option(
+    "--publisher", metavar="NAME", help="Who publishes it. Default: this node's name."
+)
 note_option = click.option("--note", metavar="TEXT", help="Anyone with the link can read it.")
 
 
@@ -61,7 +63,7 @@ def edit(
     mirror: tuple[str, ...],
     url: tuple[str, ...],
 ) -> views.Collection:
-    """Change what a collection says of itself, or where its link leads.
+    """Change a collection's description, or where its link leads.
 
     Each option replaces what was there, and an empty value clears it.
     """
@@ -78,7 +80,7 @@ def edit(
 
 @command(collection, ORANGE_CONTENT)
 @name_argument
-@click.option("--tip", metavar="ID")
+@click.option("--tip", metavar="ID", help="A tip, by its id.")
 @click.option("--skill", metavar="NAME", help="A skill's folder, or its name.")
 @click.option("--pack", metavar="PACK", help="A pack's name or hash, or its file.")
 @click.option("--tag", "-t", help="Every tip with this tag, now and from now on.")
@@ -170,8 +172,16 @@ def _show_granted(granted: views.Granted) -> None:
 @command(collection, RED_TRUST, _show_granted)
 @name_argument
 @click.argument("peer_id")
-@click.option("--entry", "entries", multiple=True, metavar="ID", help="Default: all sealed ones.")
-@click.option("--later", is_flag=True, help="Also each to come, until this grant is removed.")
+@click.option(
+    "--entry",
+    "entries",
+    multiple=True,
+    metavar="ID",
+    help="An entry to open. Default: all sealed ones.",
+)
+@click.option(
+    "--later", is_flag=True, help="Also open future entries, until this grant is removed."
+)
 @note_option
 def grant(
     name: str, peer_id: str, entries: tuple[str, ...], later: bool, note: str | None

@@ -44,7 +44,7 @@ def _show_context(found: pool_views.Context) -> None:
 
 @command(Section.POOL, GREEN, _show_context)
 @click.argument("text", nargs=-1, required=True, metavar="TEXT")
-@ranges.option("--budget", default=2000, metavar="TOKENS")
+@ranges.option("--budget", default=2000, metavar="TOKENS", help="The most to print.")
 @click.option("--pack", "packs", multiple=True, metavar="NAME", help="Answer from this pack alone.")
 @click.option("--no-packs", is_flag=True, help="Quote no pack.")
 def query(
@@ -52,7 +52,7 @@ def query(
 ) -> Iterator[pool_views.Context]:
     """Gather the code, summaries and tips that a question is about.
 
-    Docked packs answer when the question names them, or where your code leads.
+    Imported packs answer when the question names them, or where your code leads.
     A TEXT of `-` reads one question a line from standard input.
     """
     if packs and no_packs:

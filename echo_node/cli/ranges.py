@@ -39,11 +39,15 @@ def fraction() -> Range:
 
 
 def option(
-    *names: str, default: int, least: int = 1, most: int = LARGEST, metavar: str = "N"
+    *names: str, help: str, default: int, least: int = 1, most: int = LARGEST, metavar: str = "N"
 ) -> Callable[[Callable[..., T]], Callable[..., T]]:
-    """An option for a whole number, whose help gives its default."""
-    kind, text = whole(least, most), f"Default: {default}."
+    """An option for a whole number, whose help ends with its default."""
+    kind, text = whole(least, most), f"{help} Default: {default}."
     return click.option(*names, type=kind, default=default, metavar=metavar, help=text)
+
+
+def results_option(most: int = LARGEST) -> Callable[[Callable[..., T]], Callable[..., T]]:
+    return option("-k", "count", help="How many to show.", default=10, most=most)
 
 
 def threshold_option(most: float, help: str) -> Callable[[Callable[..., T]], Callable[..., T]]:

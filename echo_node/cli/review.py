@@ -27,7 +27,7 @@ ANSWERS = click.Choice(["k", "p", "e", "d", "s", "q"], case_sensitive=False)
 
 @command(Section.LEARNING, ORANGE_CONTENT)
 def review() -> Output:
-    """Go through the proposed tips and drafted skills: keep, edit or discard."""
+    """Keep, edit or discard the lessons that agents proposed."""
     client = connect()
     found, drafts = client.review(), client.skill_drafts()
     return Output({**found, "skills": drafts}, lambda: _go_through(client, found, drafts))
@@ -120,7 +120,7 @@ def _show_lessons(found: list[views.Tip]) -> None:
 @command(Section.LEARNING, YELLOW, _show_lessons)
 @click.option("--model", "with_model", is_flag=True, help="Have your language model word them.")
 def distill(with_model: bool) -> Iterator[list[views.Tip]]:
-    """Propose the lasting lessons in the journal as tips, and its procedures as skills."""
+    """Propose tips and skills from the agents' runs in the journal."""
     client = connect()
     yield _distill_with_model(client) if with_model else client.distill()
     if drafts := client.skill_drafts(refresh=True):

@@ -9,12 +9,13 @@ from typing import cast
 import click
 
 from echo_node import __version__
-from echo_node.base.home import SPACE_VARIABLE, given_home
+from echo_node.base.home import SPACE_VARIABLE, Home, given_home
 from echo_node.cli.command import Command, Section, complete_space
 from echo_node.cli.output import at_terminal
 
 # The top-level commands that each module defines or adds subcommands to, in the order of the help.
 MODULES = {
+    "welcome": ["welcome"],
     "lifecycle": ["up", "down", "restart", "run", "tui", "service"],
     "node": ["status", "logs"],
     "mesh": ["invite", "join", "peers", "revoke", "leave"],
@@ -59,12 +60,10 @@ ALIASES = {"map": "genesis", "impact": "blast-radius", "pool": "pgc", "pack": "c
 _PLAIN = {formal: plain for plain, formal in ALIASES.items()}
 NAMES = list(dict.fromkeys(_PLAIN.get(name, name) for names in MODULES.values() for name in names))
 EVERY_NAME = [*NAMES, *ALIASES.values()]
-# What `--help` lists, which has to fit in 24 lines.
-DAILY = [
-    *("status", "invite", "join", "setup"),
-    *("tip", "search", "sub", "review"),
-    *("map", "impact", "pack", "agent", "doctor"),
-]
+# What `--help` lists. It must fit a screen of 24 lines.
+EVERYDAY = "status invite join tip search sub review map impact pack agent doctor".split()  # noqa: SIM905
+_FEW = "Everyday commands", EVERYDAY
+_ALL = "echo_node.help_all"  # A key of click's `meta`.
 SYNONYMS = {"start": "up", "stop": "down", "help": "--help", "version": "--version"}
 
 
@@ -100,11 +99,26 @@ class _LazyGroup(click.Group):
             error.ctx.fail(f"--space goes before the command: `echo-node --space NAME {words}`.")
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        shown = {name: command for name in NAMES if not (command := load(name)).hidden}
-        for section in Section:
-            names = (name for name in shown if shown[name].section is section)
-            with formatter.section(section):
-                formatter.write_dl([(name, shown[name].get_short_help_str(70)) for name in names])
+        for heading, names in sections().items() if ctx.meta.get(_ALL) else [_FEW]:
+            with formatter.section(heading):
+                formatter.write_dl([(name, _summary(name, ctx)) for name in names])
+
+
+def sections() -> dict[str, list[str]]:
+    """Return every top-level command under its heading. This imports them all."""
+    return {each: [name for name in NAMES if load(name).section is each] for each in Section}
+
+
+def _summary(name: str, context: click.Context) -> str:
+    also = f" Also `{ALIASES[name]}`." if name in ALIASES and context.meta.get(_ALL) else ""
+    return load(name).get_short_help_str() + also
+
+
+def _help_all(context: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if is_given and not context.resilient_parsing:
+        context.meta[_ALL] = True
+        click.echo(context.get_help())
+        context.exit()
 
 
 @click.group(
@@ -119,12 +133,17 @@ class _LazyGroup(click.Group):
     shell_complete=complete_space,
     help="Use this space, and not the repository's.",
 )
+@click.option(
+    "--help-all",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_help_all,
+    help="List every command and exit.",
+)
 @click.pass_context
 def root(context: click.Context, space: str | None) -> None:
-    """One memory for your coding agents, across machines and without a server.
-
-    With no command: start the node if need be, and open the feed.
-    """
+    """One memory for your coding agents. Alone, it sets up or opens the feed."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a tip's letters.
     if space == "":  # In the variable it would count as unset.
@@ -132,4 +151,10 @@ def root(context: click.Context, space: str | None) -> None:
     if space:
         os.environ[SPACE_VARIABLE] = space
     if context.invoked_subcommand is None:
-        context.invoke(load("tui" if at_terminal() else "up"))
+        context.invoke(load(_by_default()))
+
+
+def _by_default() -> str:
+    if not at_terminal():
+        return "up"
+    return "tui" if Home().key.exists() else "welcome"

@@ -37,11 +37,12 @@ UNTRUSTED = (
 
 def limit_options(command: F) -> F:
     """Add an option for each field of `Limits`, which the command receives under that name."""
-    for name in ("tokens", "seconds", "steps"):
+    limits = {"tokens": "tokens of the model", "seconds": "seconds", "steps": "steps of a script"}
+    for name, unit in limits.items():
         default = getattr(Limits(), name)
         options = {"type": ranges.whole(1, 10**9), "default": default, "metavar": "N"}
-        option = click.option(f"--max-{name}", name, help=f"Default: {default:,}.", **options)
-        command = option(command)
+        text = f"Stop after this many {unit}. Default: {default:,}."
+        command = click.option(f"--max-{name}", name, help=text, **options)(command)
     return command
 
 

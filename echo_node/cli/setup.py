@@ -1,14 +1,11 @@
 """Connecting coding agents."""
 
 import difflib
-from contextlib import suppress
-from pathlib import Path
 
 import click
 
 from echo_node import integrations
 from echo_node.base.errors import EchoError
-from echo_node.base.files import writing_durably
 from echo_node.base.home import Home, given_home
 from echo_node.base.permissions import ORANGE_GUARDS
 from echo_node.cli.command import Output, Section, command
@@ -25,9 +22,10 @@ from echo_node.integrations.wired_homes import homes_in
 @click.option("--replace", is_flag=True, help="Take the hooks over from another home.")
 @yes_option
 def setup(agent: str | None, remove: bool, dry_run: bool, replace: bool, yes: bool) -> Output:
-    """Give an agent the hooks, the MCP server and `reflect`, or Git a warning.
+    """Connect coding agents to the node.
 
-    With no AGENT, it offers each one that is installed. One setup serves every space.
+    An agent gets hooks, the MCP server and a `reflect` command. `git` gets a hook that warns before
+    a commit. Without a name, it offers each agent that is installed. One setup serves every space.
     """
     installers = install.installers()
     names = [agent] if agent else [name for name, each in installers.items() if each.is_installed()]
@@ -39,7 +37,7 @@ def setup(agent: str | None, remove: bool, dry_run: bool, replace: bool, yes: bo
     # Plan them all first, so that one malformed file leaves every file untouched.
     plans = {name: install.plan(name, remove=remove) for name in names}
     if not (remove or replace):
-        _spare_other_homes([edit for edits in plans.values() for edit in edits], dry_run)
+        spare_other_homes([edit for edits in plans.values() for edit in edits], dry_run)
     accepted = []
     for name, edits in plans.items():
         title = installers[name].title
@@ -51,14 +49,8 @@ def setup(agent: str | None, remove: bool, dry_run: bool, replace: bool, yes: bo
             if not click.confirm(question, abort=bool(agent), err=True):
                 continue
         accepted.append(name)
-        # Plan again, since the agent may have changed its settings while we asked.
-        for edit in [] if dry_run else install.plan(name, remove=remove):
-            if edit.is_ours and not edit.after:
-                edit.path.unlink()
-                with suppress(OSError):  # A skill has a folder of its own.
-                    edit.path.parent.rmdir()
-            else:
-                _rewrite(edit.path.resolve(), edit.after, is_program=edit.is_program)
+        if not dry_run:
+            install.apply(name, remove=remove)
     changed = [installers[name] for name in accepted if plans[name]]
     left = _left_to_do(changed) if changed and not (dry_run or remove) else []
     result = {
@@ -71,7 +63,7 @@ def setup(agent: str | None, remove: bool, dry_run: bool, replace: bool, yes: bo
     return Output(result, text, "\n- ".join(["What is left for you:", *left]) if left else "")
 
 
-def _spare_other_homes(edits: list[install.Edit], dry_run: bool) -> None:
+def spare_other_homes(edits: list[install.Edit], dry_run: bool = False) -> None:
     ours = given_home().first().path.resolve()
     for edit in edits:
         for other in map(Home, homes_in(edit.before) - homes_in(edit.after) - {ours}):
@@ -110,10 +102,3 @@ def _left_to_do(changed: list[install.Installer]) -> list[str]:
     if any(each.is_wired() for each in changed):
         left.append("Start a new session. `echo-node doctor` then says if the hooks fire.")
     return left
-
-
-def _rewrite(file: Path, text: str, *, is_program: bool) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    mode = file.stat().st_mode & 0o777 if file.exists() else 0o600
-    with writing_durably(file, mode | 0o100 if is_program else mode) as output:
-        output.write(text.encode())

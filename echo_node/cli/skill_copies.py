@@ -41,7 +41,11 @@ follow_option = click.option(
 
 def place_options(function: F) -> F:
     agent = click.option(
-        "--agent", "agents", multiple=True, type=click.Choice(AGENTS), help="May be repeated."
+        "--agent",
+        "agents",
+        multiple=True,
+        type=click.Choice(AGENTS),
+        help="Only for this agent. May be repeated.",
     )
     repo = click.option("--repo", is_flag=True, help="For this repository, and not for the user.")
     return agent(repo(function))

@@ -158,7 +158,7 @@ def show(name: str, file: str | None) -> Output:
 
 @command(skill, GREEN)
 @click.argument("text", nargs=-1, required=True, metavar="TEXT")
-@ranges.option("-k", "count", default=10)
+@ranges.results_option()
 def search(text: tuple[str, ...], count: int) -> Output:
     """Find skills by their meaning."""
     found = connect().search_skills(" ".join(text), count=count)

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -10,7 +11,7 @@ import click
 from echo_node.base.errors import EchoError, NodeNotRunning
 from echo_node.base.home import Home
 from echo_node.base.permissions import ORANGE_CONTENT
-from echo_node.base.printable import counted, one_line
+from echo_node.base.printable import counted, one_line, some
 from echo_node.cli.command import Output, command
 from echo_node.cli.connection import connect
 from echo_node.cli.output import note, say, stages, table, warn
@@ -22,13 +23,8 @@ from echo_node.pool.overlays.distributions import site_packages
 from echo_node.pool.query.targets import Target
 
 SHOWN_BREAKS = 10
-SHOWN_NAMES = 20
+_some = partial(some, most=20)
 _SOURCES = {"kept": "kept", "mesh": "from the mesh", "installed": "mapped here", None: "missing"}
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - SHOWN_NAMES:,} more" * (len(names) > SHOWN_NAMES)
-    return one_line(", ".join(names[:SHOWN_NAMES]) + more, 2000)
 
 
 def _show(found: Synced) -> None:
@@ -100,7 +96,7 @@ def _activated() -> str | None:
 def sync(
     everything: bool | None, publish: bool, environment: Path | None, stop: bool
 ) -> Synced | Output:
-    """Dock a pack of each dependency, in the version that the project uses.
+    """Add a pack of each dependency, in the version that the project uses.
 
     Each is kept, taken from the mesh, or mapped from its installed or cached copy. No package is
     run or downloaded. From then on the node syncs again when a lock file or an environment changes.
@@ -139,6 +135,8 @@ def sync(
     is_lacking = not all(each["from"] for each in result["dependencies"])
     if client and is_lacking and (hint := untrusted_packs(client)):
         note(hint)
+    if result["dependencies"] and not any(each["from"] for each in result["dependencies"]):
+        note("Install the project's dependencies, or name its Python environment with --env.")
     if not client:
         note("No node is running, so the mesh was not asked. `echo-node up` keeps the packs true.")
     return result

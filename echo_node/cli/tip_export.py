@@ -19,8 +19,15 @@ from echo_node.tips.files import FORMATS, format_of
 
 @command(tip, ORANGE)
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
-@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="As FILE.")
-@click.option("--format", "kind", type=click.Choice(FORMATS), help="Default: by name, or jsonl.")
+@click.option(
+    "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="The same as FILE."
+)
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(FORMATS),
+    help="What to write. Default: by the file's name, or jsonl.",
+)
 @click.option("--tag", "-t", help="Only the tips with this tag.")
 @here_option
 @click.option("--private", is_flag=True, help="Include private tips.")

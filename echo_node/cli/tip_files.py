@@ -36,18 +36,28 @@ def _encoding(name: str) -> str:
 
 @command(tip, ORANGE_CONTENT)
 @click.argument("file", type=click.Path(allow_dash=True, path_type=Path), required=False)
-@click.option("--format", "kind", type=click.Choice(FORMATS), help="Default: by name, or content.")
-@click.option("--encoding", type=_encoding, metavar="NAME", help="Default: UTF-8 or UTF-16.")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(FORMATS),
+    help="What the file holds. Default: by its name or content.",
+)
+@click.option(
+    "--encoding",
+    type=_encoding,
+    metavar="NAME",
+    help="Its character set. Default: UTF-8 or UTF-16.",
+)
 @click.option(
     "--repo/--global",
     "scoped",
     default=None,
-    help="Whether the tips apply only to the repository around the file. Default: if Markdown.",
+    help="Whether the tips are only for the repository around the file. Default: yes for Markdown.",
 )
 @click.option(
     "--sync/--no-sync",
     default=None,
-    help="Whether tips are replaced and retired as the file changes. Default: if Markdown.",
+    help="Whether tips are replaced and retired as the file changes. Default: yes for Markdown.",
 )
 @click.option("--watch", is_flag=True, help="Have the node import it again whenever it changes.")
 @click.option("--memory", is_flag=True, help="Propose Claude Code's notes on this repository.")
@@ -71,7 +81,7 @@ def import_(
     """Publish the tips in a Markdown, JSON Lines, JSON or CSV file.
 
     FILE may be a folder, such as `.`, for all of its rule files: AGENTS.md, CLAUDE.md, Cursor's
-    rules and the like.
+    rules and the like. A FILE of `-` is standard input.
     """
     from echo_node.tips.files.reading import kind_of, text_of
 
@@ -273,7 +283,7 @@ def _show_watched(watched: list[views.WatchedFile]) -> None:
 
 @command(tip, GREEN, _show_watched)
 def watched() -> list[views.WatchedFile]:
-    """List the files and folders that the node imports whenever they change."""
+    """List what the node imports whenever it changes."""
     return connect().watched_files()
 
 

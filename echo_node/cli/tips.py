@@ -22,7 +22,9 @@ STATE = f"{{id:.{SHORT_ID}}} is {{state}}."
 RELEASE_HINT = f"Other nodes quarantine it until `echo-node tip release {{id:.{SHORT_ID}}}` there."
 
 id_argument = click.argument("tip_id", metavar="ID")
-tag_option = click.option("--tag", "-t", "tags", multiple=True, help="May be given several times.")
+tag_option = click.option(
+    "--tag", "-t", "tags", multiple=True, help="A label for it. May be repeated."
+)
 scope_option = click.option(
     "--repo", is_flag=True, help="It applies only to the repository you are in."
 )
@@ -37,7 +39,7 @@ command_option = click.option(
     "--when-command",
     multiple=True,
     metavar="WORDS",
-    help="Agents get it just before a command that starts so, such as 'npm install'.",
+    help="Agents get it just before a command that starts with these words, such as 'npm install'.",
 )
 path_option = click.option(
     "--when-path",
@@ -48,14 +50,14 @@ path_option = click.option(
 suspect_option = click.option(
     "--allow-suspect",
     is_flag=True,
-    help="Publish it though screening suspects it. Other nodes quarantine it until released.",
+    help="Publish it though it looks like an injection. Other nodes quarantine it until released.",
 )
 private_option = click.option(
     "--private", is_flag=True, help="Keep it on this node, for you and your agents."
 )
 here_option = click.option("--repo", is_flag=True, help="Leave out other repositories' tips.")
 
-tip = group("tip", Section.TIPS, "Write, judge, list, import and export tips.")
+tip = group("tip", Section.TIPS, "Write, list, import and correct tips.")
 
 
 def gist(tip: views.Tip) -> str:
@@ -191,7 +193,7 @@ def discard(tip_id: str) -> views.Tip:
 @command(tip, ORANGE_CONTENT, STATE)
 @id_argument
 def reopen(tip_id: str) -> views.Tip:
-    """Undo a keep or a discard, so that the tip waits for review again."""
+    """Undo a keep or a discard. The tip waits for review again."""
     return connect().reopen(tip_id)
 
 
@@ -276,7 +278,7 @@ def show(tip_id: str) -> views.TipDetail:
 @command(tip, GREEN, lambda found: say("\n".join([found["text"], "", *wording.chain(found)])))
 @id_argument
 def why(tip_id: str) -> views.TipDetail:
-    """Trace a tip from belief to evidence to claim to observation."""
+    """Show where a tip comes from, and the evidence for it."""
     return connect().tip(tip_id)
 
 
@@ -287,7 +289,7 @@ def _show_matches(found: list[views.ScoredTip]) -> None:
 
 @command(Section.TIPS, GREEN, _show_matches)
 @click.argument("query", nargs=-1, required=True, metavar="QUERY")
-@ranges.option("-k", "count", default=10, most=1000)
+@ranges.results_option(most=1000)
 @here_option
 def search(query: tuple[str, ...], count: int, repo: bool) -> Iterator[list[views.ScoredTip]]:
     """Find tips by meaning and by word.

@@ -37,7 +37,11 @@ def _adapter_name(text: str) -> str:
 
 
 name_option = click.option(
-    "--name", type=_adapter_name, default="mirror", metavar="NAME", help="Default: mirror."
+    "--name",
+    type=_adapter_name,
+    default="mirror",
+    metavar="NAME",
+    help="The adapter's name. Default: mirror.",
 )
 
 
@@ -72,13 +76,17 @@ def _show_trained(found: Json) -> None:
 @click.option(
     "--target", type=TARGETS, default="user", help="Whose turns it learns. Default: user."
 )
-@ranges.option("--rank", default=8, most=256)
+@ranges.option("--rank", default=8, most=256, help="The adapter's LoRA rank.")
 @click.option(
-    "--learning-rate", type=ranges.fraction(), default=5e-5, metavar="X", help="Default: 5e-5."
+    "--learning-rate",
+    type=ranges.fraction(),
+    default=5e-5,
+    metavar="X",
+    help="The size of a step. Default: 5e-5.",
 )
-@ranges.option("--steps", default=500, most=10**6)
+@ranges.option("--steps", default=500, most=10**6, help="Steps of training.")
 def train(name: str, model: str, target: str, rank: int, learning_rate: float, steps: int) -> Json:
-    """Fit an adapter that writes as you do. If it is stopped, the same command goes on."""
+    """Train an adapter that writes as you do. If it is stopped, the same command goes on."""
     from echo_node.twin.mirror import extra, training
     from echo_node.twin.mirror.recipe import Recipe
 
@@ -91,7 +99,7 @@ def train(name: str, model: str, target: str, rank: int, learning_rate: float, s
 
 @command(twin, ORANGE_CONTENT, json=False)
 @name_option
-@ranges.option("--port", default=8642, most=65535)
+@ranges.option("--port", default=8642, most=65535, help="Where to listen.")
 def serve(name: str, port: int) -> None:
     """Serve an adapter on loopback as an OpenAI-compatible endpoint, until Ctrl-C."""
     from echo_node.twin.mirror import adapters, extra, jobs
@@ -133,7 +141,7 @@ def _show_status(found: Json) -> None:
 
 @command(twin, GREEN, _show_status)
 def status() -> Json:
-    """Show which judge predicts your keeps and discards better, and list the adapters."""
+    """Show how well your reviews are predicted, and list the adapters."""
     from echo_node.twin.mirror.adapters import adapters_in
 
     return {"judges": connect().judges(), "adapters": [each.view() for each in adapters_in(Home())]}

@@ -4,11 +4,13 @@ import os
 import re
 import shlex
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from echo_node import integrations
 from echo_node.base.errors import EchoError
+from echo_node.base.files import writing_durably
 from echo_node.base.home import given_home
 from echo_node.launch.program import own_command
 
@@ -63,6 +65,24 @@ def installers() -> dict[str, Installer]:
 
 def plan(agent: str, *, remove: bool) -> list[Edit]:
     return [edit for edit in installers()[agent].edits(remove=remove) if edit.before != edit.after]
+
+
+def apply(agent: str, *, remove: bool) -> None:
+    """It plans afresh, since the agent may have changed its settings while a person was asked."""
+    for edit in plan(agent, remove=remove):
+        if edit.is_ours and not edit.after:
+            edit.path.unlink()
+            with suppress(OSError):  # A skill has a folder of its own.
+                edit.path.parent.rmdir()
+        else:
+            _rewrite(edit.path.resolve(), edit.after, is_program=edit.is_program)
+
+
+def _rewrite(file: Path, text: str, *, is_program: bool) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    mode = file.stat().st_mode & 0o777 if file.exists() else 0o600
+    with writing_durably(file, mode | 0o100 if is_program else mode) as output:
+        output.write(text.encode())
 
 
 def own_home() -> str | None:

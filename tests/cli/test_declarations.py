@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -17,7 +18,7 @@ from echo_node.base.permissions import GREEN
 from echo_node.cli import permissions
 from echo_node.cli.command import Command, Output, Section, command
 from echo_node.cli.output import say
-from echo_node.cli.root import MODULES, NAMES, root
+from echo_node.cli.root import ALIASES, MODULES, NAMES, load, root
 
 
 def run(declared, *arguments):
@@ -88,10 +89,31 @@ def test_the_index_names_the_module_of_every_command():
     assert found == {module: set(names) for module, names in MODULES.items()}
 
 
-def test_the_help_lists_every_command_but_init():
-    rows = run(root, "--help")[1].partition(Section.NODE + ":")[2].splitlines()
-    listed = {row.split()[0] for row in rows if row.startswith("  ")}
-    assert set(NAMES) - listed == {"init"}
+def listed_by(flag):
+    return set(re.findall(r"(?m)^  ([a-z-]{2,})  ", run(root, flag)[1]))
+
+
+def test_the_help_fits_one_screen_and_help_all_has_the_rest():
+    lines = run(root, "--help")[1].splitlines()
+    assert len(lines) < 24 and max(map(len, lines)) <= 80
+    assert {"map", "impact", "pack"} < listed_by("--help") < listed_by("--help-all")
+    assert listed_by("--help-all") - {"--version", "--help-all"} == set(NAMES)
+
+
+def test_every_option_says_what_it_is_for():
+    pending = list(map(load, NAMES))
+    for each in pending:
+        pending += getattr(each, "commands", {}).values()
+        for option in (p for p in each.params if isinstance(p, click.Option)):
+            assert option.help and not option.help.startswith("Default"), (each, option)
+
+
+@pytest.mark.parametrize(("plain", "formal"), ALIASES.items())
+def test_a_plain_name_is_the_same_command_with_the_same_permissions(plain, formal):
+    assert run(root, plain, "--help")[1].replace(plain, formal, 1) == run(root, formal, "--help")[1]
+    for rest in ([], *([name] for name in getattr(load(plain), "commands", ()))):
+        verdicts = [classify([name, *rest], permissions.table()) for name in (plain, formal)]
+        assert len({(verdict.colour, verdict.reason) for verdict in verdicts}) == 1
 
 
 @pytest.mark.parametrize(
@@ -107,6 +129,9 @@ def test_the_help_lists_every_command_but_init():
         ("tip export", "ORANGE", "tip export"),
         ("tip import a", "ORANGE", "tip import"),
         ("cogx inspect a", "GREEN", "cogx inspect"),
+        ("pack trust a", "RED", "pack trust"),
+        ("welcome", "RED", "welcome"),
+        ("--help-all", "GREEN", "help"),
     ],
 )
 def test_groups_and_flags_in_the_derived_table(words, colour, action):

@@ -19,6 +19,13 @@ HOME = Path.home()
 PID, LOADED, RELEASING, ENABLED = (HOME / n for n in ("pid", "loaded", "releasing", "enabled"))
 
 
+def install_as(program):
+    program.parent.mkdir(parents=True)
+    command = shlex.join([sys.executable, __file__, program.name])
+    program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    program.chmod(0o700)
+
+
 def pid():
     try:
         process = psutil.Process(int(PID.read_text()))

@@ -2,7 +2,6 @@
 
 import json
 import plistlib
-import shlex
 import shutil
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import pytest
 from echo_node.base.errors import EchoError
 from echo_node.base.home import Home
 from echo_node.launch import background, supervisors
+from tests.launch.supervisor import install_as
 from tests.support.lab import eventually, write_files
 
 PROGRAMS = ["systemctl", "launchctl"]
@@ -24,10 +24,7 @@ def user(tmp_path, monkeypatch, lab):
 
     def make(program):
         folder = tmp_path / "user"
-        (folder / "bin").mkdir(parents=True)
-        command = [sys.executable, str(Path(__file__).with_name("supervisor.py")), program]
-        (folder / "bin" / program).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
-        (folder / "bin" / program).chmod(0o700)
+        install_as(folder / "bin" / program)
         monkeypatch.setenv("HOME", str(folder))
         monkeypatch.setenv("PATH", str(folder / "bin"))
         monkeypatch.setenv("ECHO_NODE_MODEL_KEY", "not for files")
