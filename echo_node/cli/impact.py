@@ -1,6 +1,6 @@
 """Who is affected by a change, and what two parts of the code have in common."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import click
 
@@ -17,6 +17,7 @@ from echo_node.pool.query.targets import Target
 
 SHOWN = 15
 SHOWN_POSSIBLE = 30
+MAX_UNFOLDED = 40
 INFERRED = " (inferred by a model)"
 
 lattice = group("lattice", Section.POOL, "Find what two parts of the code have in common.", GREEN)
@@ -63,7 +64,8 @@ def _show_possible(possible: list[pool_views.Affected]) -> None:
 def blast_radius(target: str, depth: int) -> pool_views.BlastRadius:
     """Show who is affected if TARGET changes, and the tests to run.
 
-    TARGET is a file, a folder, path::Symbol, path::Class.method, or a symbol's name.
+    TARGET is a file, a folder, path::Symbol, path::Class.method, or a symbol's name. In a long
+    list, a test file's uses are counted, and --json names each.
     """
     workspace = Workspace()
     return walks.blast_radius(workspace.elements, workspace.find(target, or_inferred=True), depth)
@@ -73,17 +75,29 @@ def _tree(found: pool_views.BlastRadius) -> str:
     children, lines = defaultdict[str, list[pool_views.Affected]](list), []
     for entry in found["affected"]:
         children[entry["via"]].append(entry)
+    # Tests would bury the code in a large tree, so there each file of them gets one line.
+    folded = set(found["tests"]) if len(found["affected"]) > MAX_UNFOLDED else set()
 
     def draw(parent: str, indent: str) -> None:
         entries = children.pop(parent, [])
-        for entry in entries:
-            branch, stem = ("└─ ", "   ") if entry is entries[-1] else ("├─ ", "│  ")
-            line = f", line {entry['line']}" if entry["line"] else ""
-            lines.append(f"{indent}{branch}{_name(entry)}  ({entry['kind']}{line})")
-            draw(_name(entry), indent + stem)
+        tests = Counter(e["path"] for e in entries if e["path"] in folded and is_leaf(e))
+        rows = [(_row(e), _name(e)) for e in entries if tests[e["path"]] < 2 or not is_leaf(e)]
+        rows += [(f"{path}  ({count} uses)", "") for path, count in tests.items() if count > 1]
+        for number, (text, name) in enumerate(rows, 1):
+            branch, stem = ("└─ ", "   ") if number == len(rows) else ("├─ ", "│  ")
+            lines.append(indent + branch + text)
+            draw(name, indent + stem)
+
+    def is_leaf(entry: pool_views.Affected) -> bool:
+        return _name(entry) not in children
 
     draw(found["target"], "")
     return "\n".join(lines)
+
+
+def _row(entry: pool_views.Affected) -> str:
+    line = f", line {entry['line']}" if entry["line"] else ""
+    return f"{_name(entry)}  ({entry['kind']}{line})"
 
 
 def _flowchart(found: pool_views.BlastRadius) -> str:

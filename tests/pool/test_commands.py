@@ -50,6 +50,18 @@ def test_languages_that_are_not_understood_are_named(lab, shop):
     assert ada.json("blast-radius", "Job", cwd=shop)["unread"] == []
 
 
+def test_a_long_list_of_uses_counts_those_in_tests(lab, shop):
+    ada = lab.machine("ada")
+    tests = "".join(f"def test_{n}():\n    connect(1)\n" for n in range(50))
+    helped = "def helper():\n    connect(1)\ndef test_helped():\n    helper()\n"
+    write_files(shop, {"tests/test_many.py": f"from shop.db import connect\n{tests}{helped}"})
+    ada.says("map", cwd=shop)
+    shown = ada.says("impact", "connect", cwd=shop)
+    assert "tests/test_many.py  (51 uses)" in shown and "test_7" not in shown
+    assert "tests/test_many.py::test_helped" in shown
+    assert "test_7" in ada.says("impact", "connect", "--json", cwd=shop)
+
+
 def test_reading_commands_need_a_pool_and_never_answer_from_a_stale_one(lab, shop):
     ada = lab.machine("ada")
     assert "echo-node map" in ada.refusal("blast-radius", "connect", cwd=shop)
