@@ -70,14 +70,17 @@ def edit() -> None:
     return say("Saved. `echo-node brief` shows what agents get.")
 
 
-def _show_sharing(found: views.Sharing) -> None:
+def _show_sharing(found: views.Sharing, *, members: tuple[str, ...], stop: bool) -> None:
     def names(members: list[views.Named]) -> str:
         return ", ".join(one_line(member["name"]) for member in members)
 
+    if stop:
+        say(f"Stopped sharing with {one_line(', '.join(members))}.")
     if found["shared"]:
         say(f"Your preferences are the same here and on {names(found['shared'])}.")
     if found["invited"]:
-        say(f"They are offered to {names(found['invited'])}. Accept there with `brief share`.")
+        accept = f"echo-node brief share {shlex.quote(connect().status()['name'])}"
+        say(f"They are offered to {names(found['invited'])}. Accept there with `{accept}`.")
     for member in found["offered"]:
         name = shlex.quote(one_line(member["name"]))
         say(f"{name} offers its own. If that machine is yours: `echo-node brief share {name}`.")

@@ -11,7 +11,6 @@ from echo_node.control.wording import versioned
 
 SHOWN = 10
 QUESTION = "Bring [a]ll, or [n]one and keep the tips private?"
-ANSWERS = click.Choice(["a", "n", "l"], case_sensitive=False)
 
 
 def ask(client: Client, ticket: str) -> bool:
@@ -36,7 +35,8 @@ def ask(client: Client, ticket: str) -> bool:
         _list(packs, "pack", limit)
         _list(skills, "skill", limit)
         more = " [l] lists them all" * (max(len(tips), len(packs), len(skills)) > limit)
-        answer = click.prompt(QUESTION + more, type=ANSWERS, show_choices=False, err=True)
+        answers = click.Choice("anl" if more else "an", case_sensitive=False)
+        answer = click.prompt(QUESTION + more, type=answers, show_choices=False, err=True)
         limit = len(tips) + len(packs) + len(skills)
     return answer == "a"
 

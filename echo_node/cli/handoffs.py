@@ -42,7 +42,7 @@ def handoff(to: str | None, note: str, yes: bool) -> Output:
 
 def _show_handoffs(found: list[views.PostedHandoff]) -> None:
     def about(work: views.Handoff | None) -> str:
-        return f"{work['repository']} {wording.place_of(work)}" if work else ""
+        return f"{work['repository']} {wording.place_of(work)}" if work else "(encrypted)"
 
     rows = (
         (h["id"][:8], age(h["time"]), h["sender"], h["recipient"], about(h["handoff"]))

@@ -123,7 +123,7 @@ def _show_findings(found: Json, *, repair: bool) -> None:
         say("The key, the settings, every record and tip, and the packs are sound.")
     has_spaces = every_home()[0].has_spaces()
     for finding in found["findings"]:
-        how = ("Done" if repair else "With --repair") if finding["automatic"] else "By hand"
+        how = ("Repair made" if repair else "With --repair") if finding["automatic"] else "By hand"
         place = f"{finding['space']}, " * has_spaces
         say(f"{place}{finding['part']}: {finding['problem']}", bold=True)
         say(f"  {how}: {finding['repair']}")

@@ -52,9 +52,7 @@ def show_status(node: views.Status) -> None:
     if node["problem"]:
         warn(node["problem"])
     elif not peers:
-        note(
-            f"{home.command('invite')} adds a machine. {home.command('welcome')} does the rest."
-        )
+        note(f"{home.command('invite')} adds a machine. {home.command('welcome')} does the rest.")
 
 
 def _role(node: views.Status) -> str:

@@ -28,7 +28,8 @@ note_option = click.option("--note", metavar="TEXT", help="Anyone with the link 
 
 
 def _show_created(found: views.Collection) -> None:
-    say(f"Created {found['name']}. Fill it with `echo-node collection add {found['name']}`.")
+    name = found["name"]
+    say(f"Created {name}. Fill it with `echo-node collection add {name} --tip ID`, or `--tag TAG`.")
     show_link(found)
 
 

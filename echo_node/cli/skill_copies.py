@@ -174,7 +174,7 @@ def update(
     ]
     yield Output(result, "\n".join(said) or "Nothing to update." * (not result["waiting"]))
     if waiting := ", ".join(dict.fromkeys(result["waiting"])):
-        raise EchoError(f"Not up to date, for the reasons above: {waiting}.")
+        raise EchoError(f"Left unchanged, for the reasons above: {waiting}.")
 
 
 def _installed(client: Client, name: str | None) -> list[views.Skill]:

@@ -30,6 +30,7 @@ from echo_node.tips.files import FORMATS, format_of
 )
 @click.option("--tag", "-t", help="Only the tips with this tag.")
 @here_option
+@click.option("--only-repo", is_flag=True, help="As --repo, and leave out general tips too.")
 @click.option("--private", is_flag=True, help="Include private tips.")
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 def export(
@@ -38,6 +39,7 @@ def export(
     kind: str | None,
     tag: str | None,
     repo: bool,
+    only_repo: bool,
     private: bool,
     force: bool,
     as_json: bool,
@@ -53,14 +55,18 @@ def export(
     kind = kind or (format_of(file) if file else "json" if as_json else None) or "jsonl"
     if file and file.is_file() and not force:
         raise EchoError(f"{file} exists. Choose another name, or replace it with --force.")
+    repo = repo or only_repo
     here = Path.cwd() if repo else None
     listed = connect().tips(everything=kind != "markdown", tag=tag, repo=here)
     ours = [each for each in reversed(listed) if each["text"] and not each.get("followed")]
+    ours = [each for each in ours if each["scope"] or not only_repo]
     tips = [each for each in ours if private or not each.get("private")]
     if left_out := len(ours) - len(tips):
         note(f"Left out {counted(left_out, 'private tip')}, which --private includes.")
     if kind == "markdown":
         tips = [each for each in tips if each["state"] == "active"]
+    elif unreviewed := sum(each["state"] == "proposed" for each in tips):
+        note(f"It includes {counted(unreviewed, 'proposal')}, which may quote your agents' runs.")
     text = write(
         [each | {"scope": None} for each in tips] if repo and kind == "markdown" else tips, kind
     )

@@ -83,3 +83,15 @@ def test_a_configured_id_overrides_git(tmp_path):
     shop = make_repository(tmp_path / "shop", {"src/a": ""})
     assert identify(shop / "src", {}).ids == (f"commit:{git(shop, 'rev-parse', 'HEAD')}",)
     assert identify(shop / "src", {shop: "store"}).ids == ("id:store",)
+
+
+def test_an_export_can_keep_to_one_repository_and_says_what_is_not_in_use(lab, tmp_path):
+    (ada,), shop = lab.start("ada"), make_repository(tmp_path / "shop", {"a.py": ""})
+    ada.says("tip", "add", "Pin the toolchain before you compare build times.")
+    ada.says("tip", "add", "Prices are whole cents here.", "--repo", cwd=shop)
+    ada.says("tip", "propose", "Seed the database before the tests.", "--repo", cwd=shop)
+    done = ada.run("tip", "export", "--only-repo", cwd=shop)
+    assert "cents" in done.stdout and "toolchain" not in done.stdout
+    assert "1 proposal" in done.stderr
+    (rejected,) = ada.json("tip", "import", "-", stdin=done.stdout)["rejected"]
+    assert "was proposed where" in rejected["reason"]

@@ -23,7 +23,7 @@ NOT_TEXT = (
     "This is not a text file, or is cut short. Save it as CSV, JSON or Markdown in UTF-8, "
     "or name its encoding with `--encoding`."
 )
-QUARANTINED = "This tip was quarantined where it was exported. `--force` adds it anyway."
+INACTIVE = "This tip was {} where it was exported. `--force` adds it anyway."
 
 
 def kind_of(path: Path, text: str, kind: str | None = None) -> str:
@@ -44,8 +44,8 @@ def entries(path: Path, text: str, kind: str, force: bool = False) -> list[Entry
     except EchoError as error:
         raise EchoError(f"{path}: {error}") from None
     for place, item in enumerate(items):
-        if isinstance(item, Row) and item.quarantined and not force:
-            items[place] = Rejection(item.line, QUARANTINED)
+        if isinstance(item, Row) and item.inactive_state and not force:
+            items[place] = Rejection(item.line, INACTIVE.format(item.inactive_state))
     return items
 
 

@@ -27,7 +27,7 @@ TAG_SEPARATOR = re.compile("[,;|]")
 class Row(NamedTuple):
     line: int
     draft: Draft
-    quarantined: bool = False
+    inactive_state: str | None = None  # Where it was exported, if it was not in use there.
 
 
 class Rejection(NamedTuple):
@@ -78,8 +78,8 @@ def to_row(line: int, value: object) -> Row | Rejection:
         return Rejection(line, "This is not UTF-8. Name the encoding, as in `--encoding cp1252`.")
     if size > MAX_ROW_CHARACTERS:
         return Rejection(line, f"The row is {size:,} characters long. Split it into short tips.")
-    quarantined = found["state"] in ("quarantined", "proposed", "discarded", "superseded")
-    return Row(line, cast(Draft, draft), quarantined)
+    is_inactive = found["state"] in ("quarantined", "proposed", "discarded", "superseded")
+    return Row(line, cast(Draft, draft), str(found["state"]) if is_inactive else None)
 
 
 def _tags(value: object) -> object:
