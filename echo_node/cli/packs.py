@@ -109,7 +109,7 @@ def search(text: tuple[str, ...]) -> list[views.ScoredPack]:
 
 
 def _show_signers(found: list[str]) -> None:
-    table(("Trusted beside the members",), zip(found), "Only members are trusted.")
+    table(("Trusted signers outside the mesh",), zip(found), "Only members are trusted.")
 
 
 @command(cogx, RED_TRUST, _show_signers)

@@ -117,7 +117,7 @@ def _without_secrets(
         if secret := next(secrets_in(text, is_code=True), None):
             omitted[path] = f"{secret.kind}, line {text.count(chr(10), 0, secret.start) + 1}"
         elif paths.holds_secrets(path):
-            omitted[path] = "such files hold secrets"
+            omitted[path] = "its name says so"
         else:
             yield path, content
 
