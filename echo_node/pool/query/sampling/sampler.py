@@ -145,7 +145,9 @@ def _fit(item: Item, room: int, words: list[str]) -> Item | None:
         return fitted
     if room < LEAST_ITEM_TOKENS:
         return None
-    first, *rest = (line[:room] for line in item["text"].split("\n"))
+    widest = 2 * room  # In characters, so that no one line takes all the room.
+    lines = item["text"].split("\n")
+    first, *rest = (line if len(line) <= widest else line[:widest] + "…" for line in lines)
     hits = [sum(word in line.lower() for word in words) if item["lines"] else 0 for line in rest]
     costs, room = [tokens_in(line + "\n") for line in rest], room - tokens_in(f"{first}\n…\n\n…")
     best, start, cost, total = (-1, 0, 0), 0, 0, 0
