@@ -1,15 +1,17 @@
 # Sourced by the other scripts, with $root set. Finds a Python and keeps environments up to date.
 
 find_python() {
-    for candidate in ${ECHO_NODE_PYTHON:-python3 python3.13 python3.12 python3.11 python}; do
-        if "$candidate" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' \
-            >/dev/null 2>&1; then
+    reason=
+    for candidate in ${ECHO_NODE_PYTHON:-python3 python3.14 python3.13 python3.12 python3.11 python}; do
+        if said=$("$candidate" "$root/scripts/platforms.py" 2>&1); then
             python=$candidate
             return
         fi
+        case $said in *"echo-node needs"*) reason=${reason:-$said} ;; esac
     done
-    cat >&2 <<'MESSAGE'
-echo-node needs Python 3.11, 3.12 or 3.13, and none was found. Install one:
+    cat >&2 <<MESSAGE
+${reason:-echo-node needs Python 3.11 to 3.14, and none was found.}
+To install a Python:
   macOS:           brew install python@3.13
   Debian, Ubuntu:  sudo apt install python3 python3-venv
   anywhere:        uv python install 3.13, or an installer from python.org

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import platform
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 # Compiled now, since with PYTHONDONTWRITEBYTECODE set each command would compile them again.
 SOURCES = ("echo_node", "protocol", "storage", "tui")
-OLDEST_MACOS = 14  # FAISS and ONNX Runtime are built for no earlier one.
 
 
 def run(*command: str | Path, failure: str) -> None:
@@ -37,7 +35,7 @@ def install(folder: Path, lock: str) -> None:
     pip = [folder / "bin/python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     failure = "Installing failed; pip's reason is above. Mend that and run the command again."
     if lock not in ("sentence-transformers", "twin"):
-        pip.append("--no-deps")  # The lock is complete, and leaves out fastecdsa on purpose.
+        pip.append("--no-deps")  # The lock leaves out what libp2p requires and we never call.
     if lock == "synapse":
         pip.append("--no-compile")  # It starts once a run, and uses little of what it installs.
     run(*pip, "--requirement", f"scripts/requirements/{lock}.txt", failure=failure)
@@ -49,15 +47,7 @@ def install(folder: Path, lock: str) -> None:
             shutil.rmtree(stubs)
 
 
-def require_platform() -> None:
-    release = platform.mac_ver()[0]
-    # A Python that was built for an old macOS reports 10.16 for every later one.
-    if release and release != "10.16" and int(release.partition(".")[0]) < OLDEST_MACOS:
-        sys.exit(f"echo-node needs macOS {OLDEST_MACOS} or later, and this is {release}.")
-
-
 def main(name: str, lock: str, stamp: str) -> None:
-    require_platform()
     fcntl.flock(os.open(ROOT / "scripts", os.O_RDONLY), fcntl.LOCK_EX)  # Held until we exit.
     folder = ROOT / name
     create(folder)

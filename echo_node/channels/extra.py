@@ -5,11 +5,11 @@ import importlib.util
 import logging
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import trio
 
+from echo_node.base import extras
 from echo_node.channels.transport import Trouble
 from echo_node.embedding.causes import presentable
 
@@ -23,10 +23,8 @@ async def require_apprise() -> None:
     if _is_installed():
         return
     if not (script := os.environ.get("ECHO_NODE_SCRIPT")):
-        raise Trouble(
-            f"It needs Apprise. In echo-node's folder, run `{sys.executable} -m pip install "
-            "'.[channels]'`."
-        )
+        cure = f"Run `{extras.install_command('channels')}`, and restart the node."
+        raise Trouble(f"It needs Apprise. {cure}")
     logger.info("Installing Apprise, which a channel needs.")
     installer = Path(script).with_name("extra")
     try:

@@ -66,7 +66,7 @@ def test_saved_tokens_come_back_whole_and_the_environment_outranks_them(tmp_path
 
 async def test_without_apprise_the_checkouts_script_is_run_or_pip_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(extra, "_is_installed", (tmp_path / "channels").exists)
-    with pytest.raises(EchoError, match=r"pip install '\.\[channels\]'"):
+    with pytest.raises(EchoError, match="pip install 'apprise>="):
         await extra.require_apprise()
     monkeypatch.setenv("ECHO_NODE_SCRIPT", str(tmp_path / "echo-node"))
     (script := tmp_path / "extra").touch(0o700)

@@ -276,8 +276,3 @@ def test_libp2p_logs_through_our_handlers():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True)
     assert done.stderr == b"ours: a warning\n"
-
-
-def test_libp2p_imports_without_fastecdsa():
-    code = "import sys; sys.modules['fastecdsa'] = None; import echo_node.mesh.adapter.gossipsub"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

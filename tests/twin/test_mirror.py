@@ -50,7 +50,7 @@ def examples(count):
 def test_without_the_extra_it_says_how_to_install_it(lab, tmp_path):
     ada = lab.machine("ada")
     ada.env.pop("ECHO_NODE_SCRIPT", None)
-    assert "pip install '.[twin]'" in ada.refusal("twin", "train")
+    assert "pip install 'peft>=" in ada.refusal("twin", "train")
     ada.env["ECHO_NODE_SCRIPT"] = str(tmp_path / "scripts/echo-node")
     assert f"{tmp_path}/scripts/extra twin" in ada.refusal("twin", "train")
     assert "no finished adapter" in ada.refusal("twin", "serve")

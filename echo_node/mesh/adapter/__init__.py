@@ -12,7 +12,19 @@ The workarounds for the parts that we do use stand beside the code that needs th
 import importlib
 import logging
 import sys
+from pathlib import Path
 from types import ModuleType
+
+# Where a wheel of ours has libp2p. In a checkout, libp2p is in .venv.
+_BUNDLED = Path(__file__).with_name("_bundled")
+# libp2p imports these for UPnP and for key types that we refuse. Installing them takes a compiler.
+_NEVER_CALLED = (
+    "coincurve",
+    "fastecdsa",
+    "fastecdsa.encoding",
+    "fastecdsa.encoding.sec1",
+    "miniupnpc",
+)
 
 
 class _Absent(ModuleType):
@@ -26,17 +38,11 @@ class _Absent(ModuleType):
         return _Absent(f"{self.__name__}.{name}")
 
 
-def _stand_in_for_fastecdsa() -> None:
-    """libp2p imports it for key types that we refuse, and building it needs a compiler and GMP."""
-    try:
-        importlib.import_module("fastecdsa.encoding.sec1")
-    except ImportError:
-        for name in ("fastecdsa", "fastecdsa.encoding", "fastecdsa.encoding.sec1"):
-            sys.modules[name] = _Absent(name)
-
-
 def _import_libp2p() -> None:
-    _stand_in_for_fastecdsa()
+    for name in _NEVER_CALLED:
+        sys.modules.setdefault(name, _Absent(name))
+    if _BUNDLED.is_dir():
+        sys.path.insert(0, str(_BUNDLED))  # First, since the workarounds fit no other release.
     importlib.import_module("libp2p")
     # Importing it cuts its logger off from ours, which sends its warnings to stderr.
     logger = logging.getLogger("libp2p")

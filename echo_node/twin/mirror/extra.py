@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
+from echo_node.base import extras
 from echo_node.base.errors import EchoError
 from echo_node.runtime.workers import Worker, WorkerDied
 from echo_node.twin.mirror import jobs
@@ -23,8 +24,7 @@ def find_python() -> Path:
     if not (script := os.environ.get("ECHO_NODE_SCRIPT")):
         if all(map(find_spec, ("trl", "peft", "fastapi"))):
             return Path(sys.executable)
-        install = f"{sys.executable} -m pip install '.[twin]'"
-        raise EchoError(f"{NEEDED} In echo-node's folder, run `{install}`.")
+        raise EchoError(f"{NEEDED} Run `{extras.install_command('twin')}`.")
     installer, folder = Path(script).with_name("extra"), Path(script).parents[1] / ".venv-torch"
     if not (folder / "twin.stamp").exists() or subprocess.run([installer, "twin"]).returncode:
         raise EchoError(f"{NEEDED} Run `{installer} twin`.")
