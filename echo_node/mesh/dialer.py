@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import trio
 
 from echo_node.base.errors import first
+from echo_node.mesh import local_network
 from echo_node.mesh.adapter.connections import Connection, Handshaker
 from echo_node.mesh.adapter.streams import LinkError
 from echo_node.protocol.addresses import Address
@@ -59,11 +60,13 @@ async def _connect(address: Address, loopback: bool) -> trio.SocketStream:
     except (socket.gaierror, UnicodeError):
         raise LinkError("unknown name") from None
     except OSError as error:
-        raise LinkError(_reason(error)) from None
+        raise LinkError(_reason(error, address)) from None
 
 
-def _reason(error: BaseException) -> str:
+def _reason(error: BaseException, address: Address) -> str:
     """Return why a connection failed, from the first of the attempts that trio's error wraps."""
     cause = first(error.__cause__ or error)
-    number = getattr(cause, "errno", None)
-    return os.strerror(number).lower() if number else str(cause)
+    if not (number := getattr(cause, "errno", None)):
+        return str(cause)
+    reason = os.strerror(number).lower()
+    return f"{reason} {doubt}" if (doubt := local_network.suspicion(address, number)) else reason

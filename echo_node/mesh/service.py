@@ -17,6 +17,7 @@ from echo_node.control import views
 from echo_node.control.api import Api, serves
 from echo_node.control.events import EventName
 from echo_node.ledger.ledger import Ledger
+from echo_node.mesh import local_network
 from echo_node.mesh.adapter.connections import Connection, Handler
 from echo_node.mesh.adapter.streams import LinkError
 from echo_node.mesh.aftermath import Aftermath
@@ -246,11 +247,15 @@ class Mesh:
                 connection, worked = await reach_inviter(self._session, ticket)
                 return await protocol.redeem(connection, ticket, self._config.name), worked
         except (LinkError, ProtocolError) as error:
-            raise EchoError(
-                f"Cannot reach the inviter ({error}). Check that its node runs and that no "
-                "firewall blocks the port, then try this ticket again. If you reach that machine "
-                "by another address, make a ticket there with `echo-node invite --address HOST`."
-            ) from None
+            if cure := local_network.cure([str(error)]):
+                advice = f"{cure}\nThis ticket still works."
+            else:
+                advice = (
+                    "Check that its node runs and that no firewall blocks the port, then try this "
+                    "ticket again. If you reach that machine by another address, make a ticket "
+                    "there with `echo-node invite --address HOST`."
+                )
+            raise EchoError(f"Cannot reach the inviter ({error}). {advice}") from None
 
     def _move_to(
         self, membership: Membership, ticket: Ticket, worked: dict[bytes, Address], bring: bool
