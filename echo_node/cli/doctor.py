@@ -2,29 +2,29 @@
 
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
+
+import click
 
 from echo_node.base.clock import age
 from echo_node.base.errors import EchoError
 from echo_node.base.home import Home
 from echo_node.base.permissions import GREEN
 from echo_node.base.printable import counted
+from echo_node.cli import self_test
 from echo_node.cli.command import Output, Section, command
 from echo_node.cli.connection import every_home
-from echo_node.cli.output import table
+from echo_node.cli.output import say, table
 from echo_node.control import Client, NodeNotRunning, collection_wording, views, wording
 from echo_node.integrations import install
+from echo_node.mesh import local_network
 from echo_node.spaces import ports, records
 
 MAX_CLOCK_ERROR_S = 120
 
-_LOCAL_NETWORK = (
-    "On macOS a node reaches its LAN only with the Local Network permission, which belongs to the "
-    "program that started it. Allow your terminal, or Python if it runs as a service, under "
-    "System Settings > Privacy & Security > Local Network, then run `echo-node restart`."
-)
+_LOCAL_NETWORK = "network"
 _LOST_COMMITS = (
     "Before 3.51.3, it can in rare cases lose a commit if two programs write at once. That cannot "
     "touch tips or pools, only the count of model use. A newer Python usually brings a newer one."
@@ -68,10 +68,7 @@ def _examine(home: Home, client: Client, activity: views.HookActivity) -> Iterat
     elif not wrong:
         yield "clock", "ok", "It agrees with the peers'."
 
-    for peer in status["peers"]:
-        problem = None if peer["connected"] else peer["problem"] or "not connected"
-        way = f" through {peer['through']}" if peer.get("through") else ""
-        yield _problem_or_ok("peers", problem, f"connected{way}", f"{peer['name']}: ")
+    yield from _examine_peers(status["peers"])
     yield from _examine_membership(status, diagnosis)
     if not status["peers"]:
         yield "peers", "note", f"None. {home.command('invite')} adds a machine."
@@ -84,8 +81,6 @@ def _examine(home: Home, client: Client, activity: views.HookActivity) -> Iterat
         seen = diagnosis["mdns_sightings"]
         detail = f"It has seen {counted(seen, 'node')}. It does not cross a VPN."
         yield "mDNS", "ok" if seen else "note", detail
-    if sys.platform == "darwin":
-        yield "network", "note", _LOCAL_NETWORK
 
     for held in [] if client.outdated() else client.collections():
         state = collection_wording.state(held)
@@ -109,6 +104,15 @@ def _examine(home: Home, client: Client, activity: views.HookActivity) -> Iterat
     for name in activity.get("newer_nodes", []):
         cause = f"{name} announces changes that this release does not understand in full."
         yield "agents", "note", f"Upgrade echo-node on this machine. {cause}"
+
+
+def _examine_peers(peers: list[views.Peer]) -> Iterator[Finding]:
+    for peer in peers:
+        problem = None if peer["connected"] else peer["problem"] or "not connected"
+        way = f" through {peer['through']}" if peer.get("through") else ""
+        yield _problem_or_ok("peers", problem, f"connected{way}", f"{peer['name']}: ")
+    if cure := local_network.cure(peer["problem"] for peer in peers):
+        yield _LOCAL_NETWORK, "note", cure
 
 
 def _examine_channels(home: Home, channels: list[views.ChannelStatus]) -> Iterator[Finding]:
@@ -201,8 +205,27 @@ def _examine_home(home: Home, activities: list[views.HookActivity]) -> Iterator[
 
 
 @command(Section.AGENTS, GREEN)
-def doctor() -> Iterator[Output]:
+@click.option(
+    "--self-test",
+    "is_self_test",
+    is_flag=True,
+    help="Try two throw-away nodes instead, and print a report without private data.",
+)
+def doctor(is_self_test: bool) -> Iterator[Output]:
     """Find out why something does not work."""
+    yield from self_test.run() if is_self_test else _examine_all()
+
+
+def _show(rows: Sequence[tuple[str, str, str, str]], has_spaces: bool) -> None:
+    """The Local Network's cure follows the table, which would break its commands into lines."""
+    start = 0 if has_spaces else 1
+    headings = ("Space", "Check", "State", "Detail")[start:]
+    table(headings, (row[start:] for row in rows if row[1] != _LOCAL_NETWORK), "")
+    for cure in {detail for _, check, _, detail in rows if check == _LOCAL_NETWORK}:
+        say(f"\n{cure}", "yellow")
+
+
+def _examine_all() -> Iterator[Output]:
     homes, activities = every_home(), list[views.HookActivity]()
     has_spaces = homes[0].has_spaces()
     rows = [(home.space, *each) for home in homes for each in _examine_home(home, activities)]
@@ -212,8 +235,6 @@ def doctor() -> Iterator[Output]:
         {"check": check, "state": state, "detail": detail, "space": space or None}
         for space, check, state, detail in rows
     ]
-    start = 0 if has_spaces else 1
-    headings = ("Space", "Check", "State", "Detail")[start:]
-    yield Output(listed, lambda: table(headings, (row[start:] for row in rows), ""))
+    yield Output(listed, lambda: _show(rows, has_spaces))
     if problems := sum(state == "problem" for _, _, state, _ in rows):
         sys.exit(f"Found {counted(problems, 'problem')}.")

@@ -113,6 +113,11 @@ def _show_peers(found: list[views.Peer]) -> None:
             observers[host].append(peer["name"])
     for host, names in observers.items():
         note(f"This machine is at {host}, as seen from {_names(names)}.")
+    if problems := [peer["problem"] for peer in found if peer["problem"]]:
+        from echo_node.mesh import local_network
+
+        if cure := local_network.cure(problems):
+            warn(cure)
 
 
 @command(Section.MESH, GREEN, _show_peers)

@@ -82,6 +82,13 @@ class Onnx:
         """There is nothing to close: the session holds only memory."""
 
 
+def is_cached() -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = (try_to_load_from_cache(REPOSITORY, name, revision=REVISION) for name in SHA256)
+    return all(isinstance(path, str) for path in found)
+
+
 def _from_hub(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 

@@ -41,6 +41,7 @@ class Job(NamedTuple):
 class Supervisor(ABC):
     name: ClassVar[str]
     program: ClassVar[str]
+    checker: ClassVar[tuple[str, ...]]  # The command that judges a definition's file.
     cure: ClassVar[str]
     file: Path  # The service's definition.
 
@@ -51,7 +52,7 @@ class Supervisor(ABC):
             self.label += f"-{hashlib.sha256(bytes(home.path.resolve())).hexdigest()[:8]}"
 
     @abstractmethod
-    def _write(self, job: Job) -> bytes: ...
+    def definition(self, job: Job) -> bytes: ...
 
     @abstractmethod
     def _read(self, definition: bytes) -> Job: ...
@@ -78,7 +79,7 @@ class Supervisor(ABC):
         if not "".join([*job.command, *job.environment.values()]).isprintable():
             raise EchoError("A service cannot hold a path with a control character. Rename it.")
         self.file.parent.mkdir(parents=True, exist_ok=True)
-        write_durably(self.file, self._write(job))
+        write_durably(self.file, self.definition(job))
         self._enable()
 
     def uninstall(self) -> None:
@@ -113,6 +114,7 @@ class Supervisor(ABC):
 class Systemd(Supervisor):
     name = "systemd"
     program = "systemctl"
+    checker = "systemd-analyze", "verify"
     cure = (
         "A service needs systemd's user session: log in directly, not through su or sudo. "
         "Where there is none, use `echo-node up`, after `service uninstall` if one is installed."
@@ -123,7 +125,7 @@ class Systemd(Supervisor):
         folder = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
         self.file = Path(folder, "systemd/user", f"{self.label}.service")
 
-    def _write(self, job: Job) -> bytes:
+    def definition(self, job: Job) -> bytes:
         command = job.command
         if not _PLAIN_PATH.fullmatch(command[0]):
             command = [*_THROUGH_SHELL, *command]
@@ -185,6 +187,7 @@ class Systemd(Supervisor):
 class Launchd(Supervisor):
     name = "launchd"
     program = "launchctl"
+    checker = "plutil", "-lint"
     cure = (
         "A service needs you logged in at this Mac's screen, and allowed under Login Items in "
         "System Settings. Or do without: `echo-node service uninstall`, then `echo-node up`."
@@ -196,7 +199,7 @@ class Launchd(Supervisor):
         self._domain = f"gui/{os.getuid()}"
         self._target = f"{self._domain}/{self.label}"
 
-    def _write(self, job: Job) -> bytes:
+    def definition(self, job: Job) -> bytes:
         return plistlib.dumps(
             {
                 "Label": self.label,
