@@ -60,8 +60,8 @@ class Trial:
         shop.create(self._edited, self._clone)
         shop.have_mapped(self._edited, self._homes["first"], self._first)
         shop.have_mapped(self._clone, self._homes["second"], self._second)
-        for node in self._first, self._second:
-            wait_for("the pool", lambda: _last_update(node))  # noqa: B023
+        nodes = self._first, self._second
+        wait_for("the pools", lambda: all(node.repositories()[0]["updated"] for node in nodes))
 
     def watch(self) -> None:
         """Asking for the list of repositories does not make a node look at their files."""
