@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from echo_node.daemon import foreground
 from tests.support.cluster import Cluster
 from tests.support.lab import Lab
 from tests.support.maps import Map
@@ -11,6 +12,7 @@ from tests.support.maps import Map
 LIVE = Path(__file__).with_name("live")
 
 os.environ["ECHO_NODE_LOOPBACK"] = "1"
+foreground._allow_open_files()  # Nodes run inside the tests' process too.
 settings.register_profile("untimed", deadline=None, database=None)
 settings.load_profile("untimed")
 

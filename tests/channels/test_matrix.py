@@ -2,6 +2,7 @@
 
 import html
 import re
+import sys
 from contextlib import suppress
 
 import httpx
@@ -13,7 +14,10 @@ from tests.channels import synapse
 from tests.channels.chats import MARKUP, audited, channel_of, drained, status, tries
 from tests.support.cluster import comes_to, until
 
-pytestmark = pytest.mark.slow
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="Synapse has wheels only for Linux."),
+]
 
 ENCRYPTION = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
 

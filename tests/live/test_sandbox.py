@@ -15,7 +15,8 @@ print(len(open("/proc/net/route").readlines()[1:]), *os.environ)"""
 
 def test_a_sandbox_reaches_only_the_test_and_leaves_no_process(tmp_path):
     if reason := obstacle():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"No live stories here. {reason}")
+        is_required = os.environ.get("CI") and sys.platform == "linux"
+        (pytest.fail if is_required else pytest.skip)(f"No live stories here. {reason}")
     with Sandbox() as box:
         words = sys.executable, "-c", LOOK_AROUND, box.listener.getsockname()[1]
         seen = subprocess.check_output(box.command(words, tmp_path, {"LANG": "C.UTF-8"}), text=True)
