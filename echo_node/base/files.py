@@ -1,5 +1,6 @@
 """Writing files so that a crash or a power cut leaves either the old content or the new."""
 
+import errno
 import fcntl
 import os
 from collections.abc import Iterator
@@ -28,6 +29,17 @@ def writing_durably(path: Path, mode: int = 0o600) -> Iterator[BufferedWriter]:
         rename_durably(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_gone(path: Path) -> bool:
+    """Raise `OSError` if that cannot be told, which `Path.exists` hides from Python 3.14 on."""
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            raise
+        return True
+    return False
 
 
 def require_folder_of(file: Path) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from echo_node.base.errors import EchoError
+from echo_node.base.files import is_gone
 from echo_node.pool.maintenance import manage_overlays
 from echo_node.pool.maintenance.drift import Suspects
 from echo_node.pool.maintenance.update import has_stale_components, update
@@ -41,7 +42,7 @@ def _open(root: Path, *, create: bool = False) -> Pool:
 
 
 def refresh(root: Path, suspects: Suspects | None, create: bool, is_worktree: bool) -> Refreshed:
-    if not root.is_dir() or (is_worktree and not (root / ".git").exists()):
+    if is_gone(root / ".git" if is_worktree else root) or not root.is_dir():
         raise EchoError("The folder is gone. If for good, run `echo-node repos forget` on it.")
     with _open(root, create=create) as pool:
         if suspects is None or suspects.paths:

@@ -12,6 +12,7 @@ import trio
 
 from echo_node.base import clock
 from echo_node.base.errors import EchoError, first
+from echo_node.base.files import is_gone
 from echo_node.base.home import Home
 from echo_node.config import Config
 from echo_node.control import views
@@ -179,7 +180,8 @@ class Pools:
     async def _forget_if_removed(self, watched: Watched) -> None:
         """Stop watching a worktree that is gone. Removing one is routine, and no problem."""
         with suppress(EchoError, OSError):
-            if watched.is_worktree and not await trio.Path(watched.root / ".git").exists():
+            dot_git = watched.root / ".git"
+            if watched.is_worktree and await trio.to_thread.run_sync(is_gone, dot_git):
                 await trio.to_thread.run_sync(registry.remove, self._home, watched.root)
                 await self.repositories()
 

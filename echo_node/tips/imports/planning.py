@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from echo_node.base.files import is_gone
 from echo_node.protocol.limits import MAX_SOURCES, MAX_TRIGGER_BYTES
 from echo_node.protocol.payloads import Scope, Triggers
 from echo_node.storage.tips import TipRow, TipState
@@ -94,7 +95,7 @@ class Planner:
                 del plan.heirs[old]
 
     def _exists(self, source: str) -> bool:
-        return ((self._found.gathered.root or Path()) / Path(source).expanduser()).exists()
+        return not is_gone((self._found.gathered.root or Path()) / Path(source).expanduser())
 
     def _present(self, tip_id: str, old: Holders, new: Holders) -> None:
         """Plan for a rule that is in the files. What an import retired, an import may revive."""
