@@ -44,6 +44,7 @@ def _empty_image():
 def database_of(image):
     database = Database(Path(":memory:"), NODE._replace(migrations=()))
     database.sql.deserialize(image or _empty_image())
+    database.sql.execute("PRAGMA secure_delete = ON")  # Loading put it back to the build's default.
     return database
 
 
