@@ -10,10 +10,13 @@ The workarounds for the parts that we do use stand beside the code that needs th
 """
 
 import importlib
+import importlib.util
 import logging
 import sys
 from pathlib import Path
 from types import ModuleType
+
+from echo_node.base.errors import EchoError
 
 # Where a wheel of ours has libp2p. In a checkout, libp2p is in .venv.
 _BUNDLED = Path(__file__).with_name("_bundled")
@@ -43,6 +46,11 @@ def _import_libp2p() -> None:
         sys.modules.setdefault(name, _Absent(name))
     if _BUNDLED.is_dir():
         sys.path.insert(0, str(_BUNDLED))  # First, since the workarounds fit no other release.
+    if not importlib.util.find_spec("libp2p"):
+        raise EchoError(
+            "An editable installation has no libp2p. Run the clone's `scripts/echo-node` instead, "
+            "or `pip install --no-deps -r scripts/requirements/libp2p.txt` there."
+        )
     importlib.import_module("libp2p")
     # Importing it cuts its logger off from ours, which sends its warnings to stderr.
     logger = logging.getLogger("libp2p")
