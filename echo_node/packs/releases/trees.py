@@ -140,12 +140,11 @@ def _zipped(file: Path) -> _Members:
 class _BoundedHeader(tarfile.TarInfo):
     """`tarfile` reads a long name or an extended header whole, whatever size it claims."""
 
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_BoundedHeader":
-        header = super().frombuf(buf, encoding, errors)
-        if header.size < 0 or (not header.isreg() and header.size > MAX_HEADER_BYTES):
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        """This is `tarfile`'s hook for subclasses. Newer releases no longer call `frombuf`."""
+        if self.size < 0 or (not self.isreg() and self.size > MAX_HEADER_BYTES):
             raise ValueError("a header in it is too long")
-        return header
+        return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
 
 
 def _tarred(file: Path) -> _Members:
