@@ -158,6 +158,11 @@ class TipTable(Table):
         rows = ((unread, tip_id) for tip_id in tip_ids)
         self._run_many("UPDATE tips SET unread = ? WHERE id = ?", rows)
 
+    def mark_own_read(self, author: bytes) -> None:
+        """Mark as read the tips that only this author has written, but for a policy's."""
+        update = "UPDATE tips SET unread = 0 WHERE unread AND authors = ? AND policy IS NULL"
+        self._run(update, author)
+
     def _select(self, where: str, *values: object) -> Iterator[TipRow]:
         return map(_tip, self._run(f"{_SELECT} WHERE {where}", *values))
 

@@ -126,6 +126,7 @@ class Node:
         mailbox = Mailbox(database, ledger)
         with database.transaction():
             ledger.upgrade()
+            tips.upgrade()
 
         # The mesh.
         self.directory = directory = Directory(store, ledger, settings.name)

@@ -55,6 +55,7 @@ class Derivation:
             state=TipState.ACTIVE,
             created_ms=time_ms,
             authors=(record.author,),
+            unread=self._is_news(record),
             embedding=embedding,
             checked=embedding is not None and record.author == self._ledger.identity.key,
             renewed_ms=time_ms,
@@ -95,12 +96,15 @@ class Derivation:
                 return None
             return TipRow(tip_id, TipState.ABSENT, 0, (), old.unread, number=old.number)
 
+        is_known = old is not None and old.state is not TipState.RETRACTED
         row = partial(
             TipRow,
             id=tip_id,
             created_ms=min(map(relevance.time_of, source)),
             authors=tuple(dict.fromkeys(held.record.author for held in source)),
-            unread=old.unread if old and old.state is not TipState.RETRACTED else True,
+            unread=old.unread
+            if old and is_known
+            else all(self._is_news(held.record) for held in source),
             number=number,
         )
         if not live:
@@ -145,7 +149,7 @@ class Derivation:
     ) -> TipRow:
         """Screen a private or followed tip, and give it a vector if this node has made one."""
         body, row = local
-        row = row._replace(unread=not old or old.unread or not old.text, number=number)
+        row = row._replace(unread=old.unread if old and old.text else row.followed, number=number)
         if row.state is not TipState.DISCARDED and quarantine_reason(text := screened_text(row)):
             is_overruled = body.suspect or row.id in self._releases
             if not (is_overruled and is_suspect(text)):
@@ -153,6 +157,11 @@ class Derivation:
         earlier = old.embedding if old and old.checked else None
         embedding = self._first_usable([ours, earlier, body.embedding])
         return row._replace(embedding=embedding, checked=embedding is not None)
+
+    def _is_news(self, record: Record) -> bool:
+        """The owner has read what this node signed, unless a policy published it without review."""
+        is_ours = record.author == self._ledger.identity.key
+        return not is_ours or bool(isinstance(record.body, Tip) and record.body.policy)
 
     def _is_excused(self, tip: Tip) -> bool:
         """Whether this node's owner has overruled screening. Another member's flag never does."""

@@ -37,6 +37,7 @@ from echo_node.tips.thresholds import Thresholds
 
 SAME_COSINE = 0.999  # Honest back ends agree this well.
 BATCH = 2000
+OWN_TIPS_READ = "own tips are read"
 
 # A subscription, a tip that newly matches it, and the score.
 NewMatch = tuple[SubscriptionRow, TipRow, float]
@@ -87,6 +88,13 @@ class TipProjection(Projection):
         saved, self._saved = self._saved, None
         restore = partial(TipIndex.restored, self._model, dimensions)
         return saved.restore(f"tips {self._model} {dimensions}", restore) if saved else None
+
+    def upgrade(self) -> None:
+        """Earlier releases stored one's own tips as unread."""
+        if not self._database.get(OWN_TIPS_READ):
+            self.tips.mark_own_read(self._ledger.identity.key)
+            self.subscriptions.forget_counts()
+            self._database.set(OWN_TIPS_READ, b"1")
 
     def dump(self) -> dict[str, Iterable[bytes]]:
         return {f"tips {self._model} {self.index.dimensions}": self.index.dump()}

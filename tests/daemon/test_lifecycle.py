@@ -71,8 +71,9 @@ def test_what_was_reported_survives_a_kill(lab):
     (ada,) = lab.start("ada")
     ada.json("sub", "add", "quokka")
     read = ada.json("tip", "add", "A quokka that was read.")
-    ada.json("feed", "--mark-read")
     unread = ada.json("tip", "add", "A quokka that was not.")
+    with ada.client() as client:
+        client.mark([unread["id"]], unread=True)
     ada.kill()
     feed = ada.start().json("feed")
     assert {tip["id"]: tip["unread"] for tip in feed} == {read["id"]: False, unread["id"]: True}

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from echo_node.base.errors import EchoError
+from echo_node.tips.projection import OWN_TIPS_READ
 from tests.support.cluster import unwritable
 
 WORDS = "postgres", "quokka", "deploy"
@@ -53,5 +54,30 @@ async def test_a_listing_after_a_new_tip_asks_the_database_nothing(cluster):
     await ada.node.finder.subscribe("quokka", 0.4)
     await ada.write("Feed the quokka.")
     ada.node.store.database.sql.set_trace_callback(statements.append)
-    assert await counts(ada) == [(1, 1)]
+    assert await counts(ada) == [(1, 0)]
     assert [each for each in statements if "matches" in each] == []
+
+
+async def test_only_the_tips_of_others_are_unread(cluster):
+    ada, bo = await cluster.mesh("ada", "bo")
+    await ada.node.finder.subscribe("quokka", 0.4)
+    await ada.write("Feed the quokka.")
+    await ada.tips.add("Hide the quokka.", [], None, private=True)
+    await bo.write("Brush the quokka.")
+    await ada.comes_to_hold("Feed the quokka.", "Hide the quokka.", "Brush the quokka.")
+    unread = await ada.node.finder.feed(None, True, False, None)
+    assert [tip["text"] for tip in unread] == ["Brush the quokka."]
+    assert await counts(ada) == [(3, 1)]
+
+
+async def test_own_tips_that_an_earlier_release_stored_become_read_once(cluster):
+    ada = await cluster.start("ada")
+    await ada.node.finder.subscribe("quokka", 0.4)
+    tip = await ada.tips.add("Feed the quokka.", [], None)
+    for is_earlier, unread in ((True, 0), (False, 1)):
+        await ada.node.finder.mark([tip["id"]], True)
+        if is_earlier:
+            await ada.node.store.write(ada.node.store.database.set, OWN_TIPS_READ, b"")
+        await ada.stop()
+        await ada.start()
+        assert await counts(ada) == [(1, unread)]

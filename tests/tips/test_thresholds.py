@@ -45,7 +45,7 @@ async def test_the_threshold_follows_tips_as_they_come_and_go(cluster):
 
     better = [await ada.write(text) for text in ON_SUBJECT]
     (raised,) = await finder.subscriptions()
-    assert (await feed(ada), raised["tips"], raised["unread"]) == (set(ON_SUBJECT), 2, 2)
+    assert (await feed(ada), raised["tips"], raised["unread"]) == (set(ON_SUBJECT), 2, 0)
     assert (await finder.show(near["id"]))["matches"] == []
     preview = await finder.preview(SUBJECT, None, False, 10)
     assert (preview["threshold"], preview["count"]) == (raised["threshold"], 2)
