@@ -36,6 +36,7 @@ _RECORDS = {
     "withdraw": "withdrawal",
     "holding": "report on a pack",
 }
+BY_A_PERSON = "A person wrote it."  # The one claim that `tip add` signs as its evidence.
 OVERRULED = "It suspects this tip, and a person here has overruled it."
 _SOURCES = {"tool": "a tool's result", "person": "a person's word", "read": "only read"}
 
@@ -95,7 +96,7 @@ def _why_matched(match: views.Reason) -> str:
     if match["score"] < match["threshold"]:  # As without the model.
         return f"{subject} by its words alone: {words}"
     shared = f"; shared words: {words}" if words else ""
-    return f"{subject} at {match['score']:.2f}, from {match['threshold']:.2f}{shared}"
+    return f"{subject} scores {match['score']:.2f} and needs {match['threshold']:.2f}{shared}"
 
 
 def _origin(tip: views.TipDetail) -> str:
@@ -133,6 +134,7 @@ def facts(tip: views.TipDetail) -> list[tuple[str, str]]:
         ("Tags", one_line(", ".join(tip["tags"]))),
         ("Repository", one_line(tip["scope"]["name"]) if tip["scope"] else ""),
         ("Author", f"{one_line(tip['author_name'])} ({tip['author']})"),
+        ("Written by", "a person" * (plain_origin(tip) == BY_A_PERSON)),
         ("Private", "It stays on this node until `tip publish`." * bool(tip.get("private"))),
         ("Origin", _origin(tip)),
         ("Policy", f"Published for {one_line(policy)}, with no review" if policy else ""),
@@ -141,7 +143,7 @@ def facts(tip: views.TipDetail) -> list[tuple[str, str]]:
         ("Paths", "\n".join(map(one_line, tip["when_path"]))),
         ("Source", "\n".join(map(one_line, tip["sources"]))),
         ("Anchors", "\n".join(anchors)),
-        ("Belief", tip["belief"] if tip["text"] else ""),
+        ("Belief", tip["belief"] if tip["text"] and not plain_origin(tip) else ""),
         ("Votes", f"{votes(tip)}; relevance {tip['relevance']:.2f}" if has_votes else ""),
         ("Replaces", "\n".join(map(quoted, tip["replaces"]))),
         ("In conflict" if is_conflict else "Replaced by", "\n".join(map(quoted, successors))),
@@ -149,10 +151,21 @@ def facts(tip: views.TipDetail) -> list[tuple[str, str]]:
     ]
 
 
+def plain_origin(tip: views.TipDetail) -> str | None:
+    """Say that a person wrote the tip, or that it was imported, if there is no more to trace."""
+    claims = {claim["text"] for each in tip["evidence"] for claim in each["claims"]}
+    if claims == {BY_A_PERSON}:
+        return BY_A_PERSON
+    if tip["sources"] and not tip["evidence"] and is_held(tip):
+        return one_line(f"It was imported from {', '.join(tip['sources'])}.")
+    return None
+
+
 def chain(tip: views.TipDetail) -> Iterator[str]:
     """Yield indented lines that trace a tip from belief to evidence to claim to observation."""
-    yield f"Belief: {tip['belief']}, since {_BELIEFS.get(tip['belief'], '')}."
-    for evidence in tip["evidence"]:
+    plain = plain_origin(tip)
+    yield plain or f"Belief: {tip['belief']}, since {_BELIEFS.get(tip['belief'], '')}."
+    for evidence in () if plain else tip["evidence"]:
         stance, score = "for" if evidence["supports"] else "against", evidence["score"]
         origin = "" if score is None else f", from a run that scored {score:.2f}"
         yield f"  Evidence {stance}: {one_line(evidence['kind'])}{origin}"

@@ -8,6 +8,7 @@ from typing import Any
 
 from echo_node.base.clock import now_ms, parse_iso
 from echo_node.base.errors import EchoError, SuspectTip
+from echo_node.control.wording import BY_A_PERSON
 from echo_node.protocol import limits
 from echo_node.protocol.evidence import PERSON, Anchor, Claim, Evidence
 from echo_node.protocol.payloads import Scope, Tip, Triggers
@@ -123,7 +124,7 @@ def _created(value: object) -> int | None:
 
 def vouched(candidate: Candidate, anchors: tuple[Anchor, ...]) -> Candidate:
     """Add the anchors, and the evidence that a person wrote the tip."""
-    word = Evidence("word", True, (Claim("A person wrote it.", PERSON),))
+    word = Evidence("word", True, (Claim(BY_A_PERSON, PERSON),))
     return replace(candidate, tip=replace(candidate.tip, anchors=anchors, evidence=(word,)))
 
 
