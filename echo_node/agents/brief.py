@@ -23,8 +23,9 @@ from echo_node.languages import paths
 from echo_node.learning.journal import Journal
 from echo_node.learning.recorder import MAX_OPEN_RUNS, Recorder
 from echo_node.learning.runs import Run
+from echo_node.pool.query import synopses
 from echo_node.pool.query.targets import Target
-from echo_node.pool.store.elements import LISTING, SUMMARY
+from echo_node.pool.store.elements import LISTING
 from echo_node.pool.store.pool import Pool, PoolLocation
 from echo_node.screening.hostility import hostility_in
 
@@ -141,7 +142,8 @@ def _from_pool(root: Path, places: Sequence[Place]) -> tuple[list[str], list[str
     with suppress(EchoError, OSError), Pool(PoolLocation(root)) as pool, pool.reading() as elements:
         listing, related = elements.get(LISTING, ""), dict[Place, None]()
         files = list(dict.fromkeys(path for path, _ in places if paths.is_usable(path)))
-        subjects = ["/", *files, *(f"{folder}/" for folder in (listing.folders if listing else ()))]
+        folders = (f"{f}/" for f in (listing.folders if listing else ()) if not f.startswith("."))
+        subjects = ["/", *files, *folders]
         for path, symbol in places:
             target = Target(path, symbol or None)
             uses = (use for use in elements.links(path).uses if target.contains(path, use.symbol))
@@ -152,13 +154,9 @@ def _from_pool(root: Path, places: Sequence[Place]) -> tuple[list[str], list[str
             related
         )
         symbols = ((path, elements.symbol(path, name)) for path, name in outside[:MAX_SYMBOLS])
-        summaries = ((subject, elements.get(SUMMARY, subject)) for subject in subjects[:MAX_PLACES])
+        headlines = ((each, synopses.headline(elements, each)) for each in subjects[:MAX_PLACES])
         return (
-            [
-                each.text if subject == "/" else f"{subject}: {each.headline}"
-                for subject, each in summaries
-                if each and (subject == "/" or each.headline)
-            ],
+            [words if each == "/" else f"{each}: {words}" for each, words in headlines if words],
             [f"{path}: {symbol.signature}" for path, symbol in symbols if symbol],
         )
     return [], []

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from echo_node.languages.registry import FAMILIES, is_test, language_of
-from echo_node.pool.store.elements import SOURCE, SUMMARY, Elements, TrackedReader
+from echo_node.pool.query import synopses
+from echo_node.pool.store.elements import SOURCE, Elements, TrackedReader
 from echo_node.protocol.manifests import MAX_PROVIDED, MAX_WORDS_BYTES
 
 
@@ -20,8 +21,7 @@ def stated(elements: Elements, key: str) -> str | None:
 
 
 def description(elements: Elements) -> str | None:
-    summary = elements.get(SUMMARY, "/")
-    return stated(elements, "description") or (summary.headline if summary else None)
+    return stated(elements, "description") or synopses.purpose(elements, "/") or None
 
 
 def provides(elements: Elements) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from echo_node.languages import paths
 from echo_node.llm.model import is_configured
 from echo_node.llm.summaries import Summariser
 from echo_node.pool.overlays import inferred, structure
-from echo_node.pool.query import impact, provenance, targets
+from echo_node.pool.query import impact, provenance, synopses, targets
 from echo_node.pool.query.sampling.question import Question, deconstruct
 from echo_node.pool.query.targets import Target
 from echo_node.pool.store.elements import SOURCE, SUMMARY, split_key
@@ -137,8 +137,7 @@ def look_up(session: ScriptSession, arguments: Arguments) -> Result:
         )
     reading.note(key)
     place = {"path": shown["path"], "symbol": shown["symbol"], "hash": shown["hash"]}
-    summary = elements.get(SUMMARY, shown["path"])
-    known = {"summary": summary.text if summary else "", "facts": shown["facts"]}
+    known = {"summary": synopses.text(elements, shown["path"]), "facts": shown["facts"]}
     return {"content": text, **place, **known}
 
 

@@ -8,7 +8,7 @@ from echo_node.control import pool_views
 from echo_node.languages import facts, paths
 from echo_node.languages.registry import is_test, language_of
 from echo_node.pool.overlays import structure
-from echo_node.pool.query import inferred_uses, possible
+from echo_node.pool.query import inferred_uses, possible, synopses
 from echo_node.pool.query.targets import Target
 from echo_node.pool.query.unread import unread
 from echo_node.pool.store.elements import COMPONENT, NEEDS, SUMMARY, Elements
@@ -225,7 +225,11 @@ def join(elements: Elements, one: Target, other: Target) -> pool_views.Join:
     smallest = _summarised(elements, kind, f"{folder}/")
     name = elements.component_of(one.path) or ""
     component = elements.get(COMPONENT, name) if name == elements.component_of(other.path) else None
-    if component and (files := len(component.members)) < smallest["files"]:
+    if (
+        component
+        and synopses.component_name(name)
+        and (files := len(component.members)) < smallest["files"]
+    ):
         text = "\n".join(f"- {member.path}" for member in component.members[:12])
         return pool_views.Join(kind="component", path=name, symbol=None, files=files, summary=text)
     return smallest
@@ -233,5 +237,5 @@ def join(elements: Elements, one: Target, other: Target) -> pool_views.Join:
 
 def _summarised(elements: Elements, kind: str, path: str) -> pool_views.Join:
     summary = elements.get(SUMMARY, path)
-    files, text = (summary.files, summary.text) if summary else (0, "")
+    files, text = summary.files if summary else 0, synopses.text(elements, path)
     return pool_views.Join(kind=kind, path=path, symbol=None, files=files, summary=text)

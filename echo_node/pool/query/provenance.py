@@ -18,7 +18,9 @@ from echo_node.pool.maintenance.drift import drift
 from echo_node.pool.maintenance.update import figures
 from echo_node.pool.overlays import inferred, structure
 from echo_node.pool.overlays.kinds import FINDINGS, LINEAGE, PATTERNS
+from echo_node.pool.query import synopses
 from echo_node.pool.query.targets import Target
+from echo_node.pool.steps.components import UNLINKED
 from echo_node.pool.steps.derive import IMPORT_GOAL, IMPORT_OBJECTIVE, OBJECTIVES
 from echo_node.pool.store.elements import (
     COMPONENT,
@@ -111,8 +113,10 @@ def show(elements: Elements, target: Target) -> pool_views.Shown:
     path, name = target
     summary, place = elements.get(SUMMARY, path), elements.get(PLACE, path)
     found = elements.hash(SUMMARY.key(path) if target.is_folder else SOURCE.key(path))
-    text = summary.text if summary else ""
-    known: dict[str, Any] = {"component": place.component, "place": place.text} if place else {}
+    text, known = synopses.text(elements, path), dict[str, Any]()
+    if place:
+        component = place.component.removesuffix(UNLINKED) or "/"
+        known = {"component": component, "place": synopses.place(elements, path)}
     if name and (symbol := elements.symbol(path, name)):
         text = "\n".join(elements.text(path).split("\n")[symbol.first_line - 1 : symbol.last_line])
         uses = (u for u in elements.links(path).uses if u.symbol == name and u.kind != "reexport")

@@ -22,6 +22,7 @@ from echo_node.pool.store.elements import (
 
 MAX_UNITS = 200  # With more files than this, folders move as one.
 MAX_FILES_UNDIVIDED = 4
+UNLINKED = "(unlinked files)"  # Ends the stored name of a group without links. It is never shown.
 FOLDER_PULL = 0.5  # Neighbours in the file tree attract, beside the pull of 1 that a link has.
 
 
@@ -95,7 +96,7 @@ def _name(groups: list[list[str]], users: dict[str, list[str]]) -> dict[str, lis
         held = Counter(folder for path in group for folder in paths.folders_above(path))
         owned = [f for f in held if 2 * held[f] > max(sizes[f], len(group)) and paths.name_of(f)]
         hub = max(group, key=lambda path: len(users[path]))
-        hub = hub if users[hub] else paths.child(paths.parent(hub), "(unlinked files)")
+        hub = hub if users[hub] else paths.child(paths.parent(hub), UNLINKED)
         named.setdefault(f"{max(owned, key=len)}/" if owned else hub, []).extend(group)
     return named
 

@@ -1,6 +1,10 @@
-"""Bottom-up: a summary of each file from its outline, and of each folder from what is in it."""
+"""Bottom-up: a summary of each file from its outline, and of each folder from what is in it.
+
+Packs hold these summaries, so their wording is fixed. What is shown comes from `query.synopses`.
+"""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from echo_node.base.printable import counted
 from echo_node.base.text import first_sentence, squeeze
@@ -19,6 +23,11 @@ _FRONT_STEMS = ("readme", "__init__", "index", "mod", "lib", "doc")
 
 def folder_subject(folder: str) -> str:
     return f"{folder}/"
+
+
+def front_files(names: Iterable[str]) -> list[str]:
+    """Return those of a folder's files that speak for it."""
+    return [n for n in names if n.partition(".")[0].lower() in _FRONT_STEMS or is_front_file(n)]
 
 
 def _text(head: str, lines: list[str], warnings: tuple[str, ...]) -> str:
@@ -56,8 +65,7 @@ def _summarise_folder(reading: TrackedReader, subject: str) -> Outputs:
     files = sum(part.files for part in parts.values())
     symbols = sum(part.symbols for part in parts.values())
     warnings = tuple(sorted({warning for part in parts.values() for warning in part.warnings}))
-    stems = {name: name.partition(".")[0].lower() for name in listing.files}
-    fronts = (name for name in stems if stems[name] in _FRONT_STEMS or is_front_file(name))
+    fronts = front_files(listing.files)
     headline = next((parts[name].headline for name in fronts if name in parts), "")
     mix = tuple(sorted(languages.items(), key=lambda item: (-item[1], item[0])))
     head = f"{counted(files, 'file')} ({', '.join(name for name, _ in mix)}). {headline}".strip()

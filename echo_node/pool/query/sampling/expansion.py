@@ -7,6 +7,7 @@ from echo_node.languages import paths
 from echo_node.pool.maintenance import manage_overlays
 from echo_node.pool.overlays import inferred, structure
 from echo_node.pool.overlays.kinds import CONCERNS, FINDINGS, LINEAGE, PATTERNS
+from echo_node.pool.query import synopses
 from echo_node.pool.query.targets import Target
 from echo_node.pool.store.elements import OUTLINE, PLACE, SOURCE, SUMMARY, Elements
 from echo_node.storage.passages import Passage
@@ -60,13 +61,13 @@ def around(elements: Elements, anchor: Item, terms: set[str]) -> Iterator[Item]:
         return _item(target, elements.hash(key), text, level, reached, score * share)
 
     up = SHARES["up"]
-    if place := elements.get(PLACE, path):
-        yield note(PLACE.key(path), place.text, "component", "up", up)
+    if place := synopses.place(elements, path):
+        yield note(PLACE.key(path), place, "component", "up", up)
     folders = list(paths.folders_above(path))
     levels = {path: "file", f"{folders[0]}/": "folder", f"{folders[-1]}/": "repository"}
     for steps, (subject, level) in enumerate(levels.items(), 1):
-        if summary := elements.get(SUMMARY, subject):
-            yield note(SUMMARY.key(subject), summary.text, level, "up", up * 0.9**steps, subject)
+        if summary := synopses.text(elements, subject):
+            yield note(SUMMARY.key(subject), summary, level, "up", up * 0.9**steps, subject)
         if (found := inferred.summary_of(elements, subject)) and not found[2]:
             key, text = found[0], f"Inferred by a model: {found[1].text}"
             yield note(key, text, level, inferred.SUMMARIES, up * 0.95**steps, subject)

@@ -9,6 +9,7 @@ from echo_node.control.pool_views import Angle, Context, Item, QuotedTip
 from echo_node.languages import paths
 from echo_node.pool.overlays import structure
 from echo_node.pool.overlays.kinds import PATTERNS
+from echo_node.pool.query import synopses
 from echo_node.pool.query.sampling import callers, entry_points, expansion, packs
 from echo_node.pool.query.sampling.anchors import CANDIDATES, anchors
 from echo_node.pool.query.sampling.corpora import Corpora
@@ -122,7 +123,10 @@ class Sampler:
         if any("inferred" in item for item in items):
             overlays.add(structure.NAME)
         components = set(filter(None, (self._elements.component_of(i["path"]) for i in items)))
-        return Angle(components=sorted(components), overlays=sorted(overlays))
+        return Angle(
+            components=sorted(filter(synopses.component_name, components)),
+            overlays=sorted(overlays),
+        )
 
 
 def _covers(chosen: Item, item: Item) -> bool:
