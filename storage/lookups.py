@@ -1,6 +1,6 @@
 """A pool's tables beside the pillars. All can be rebuilt from the pillars or the working tree."""
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -82,6 +82,13 @@ class Lookups(Table):
 
     def symbols(self) -> list[SymbolRow]:
         return [SymbolRow(*row) for row in self._run("SELECT path, name, kind FROM symbols")]
+
+    def symbols_with(self, words: Sequence[str]) -> list[SymbolRow]:
+        """Return those with each word in their name or path, and one in their name."""
+        each = " AND ".join(["instr(lower(path || ' ' || name), lower(?))"] * len(words))
+        some = " OR ".join(["instr(lower(name), lower(?))"] * len(words))
+        select = f"SELECT path, name, kind FROM symbols WHERE ({some}) AND {each}"
+        return [SymbolRow(*row) for row in self._run(select, *words, *words)]
 
     def kind(self, path: str, name: str) -> str | None:
         select = "SELECT kind FROM symbols WHERE last_name = ? AND path = ? AND name = ?"

@@ -213,6 +213,12 @@ class Agents:
             brief["handoff"] = given.text
         return brief
 
+    @serves(Api._agent_folder)
+    async def folder_of(self, name: str) -> str:
+        if not (root := (agent := self._roster.find(name)).root):
+            raise EchoError(f"{agent.name} works in no mapped repository, so nothing disturbs it.")
+        return root
+
     @serves(Api.rules)
     async def rules(
         self, repo: str, mode: str | None, mute: Sequence[str], unmute: Sequence[str]

@@ -1,6 +1,7 @@
 """Printing for people and for programs. Whatever passes through here is shown as plain text."""
 
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 import click
 
 from echo_node.base.printable import one_line, printable
+from echo_node.base.progress import LINES_VARIABLE, as_line
 
 PATIENCE_S = 0.2
 
@@ -93,7 +95,7 @@ def _wrap(text: str, indent: int) -> list[str]:
 def stages() -> Iterator[Callable[[str, int, int], None]]:
     """Yield a progress callback that draws a bar on a terminal, once the work takes a while."""
     show_from = time.monotonic() + (PATIENCE_S if sys.stderr.isatty() else math.inf)
-    bar = None
+    bar, report_from = None, 0.0
 
     def advance(label: str, done: int, total: int) -> None:
         nonlocal bar
@@ -107,5 +109,11 @@ def stages() -> Iterator[Callable[[str, int, int], None]]:
         if bar:
             bar.update(bar.task_ids[0], description=label, completed=done, total=total)
 
+    def report(label: str, done: int, total: int) -> None:
+        nonlocal report_from
+        if (now := time.monotonic()) > report_from:
+            report_from = now + PATIENCE_S
+            click.echo(as_line(label, done, total), err=True)
+
     with ExitStack() as stack:
-        yield advance
+        yield report if LINES_VARIABLE in os.environ else advance

@@ -18,6 +18,7 @@ from echo_node.cli.output import note, say, stages, table, warn
 from echo_node.cli.packs import cogx, obtain
 from echo_node.cli.workspace import fresh_pool
 from echo_node.control.pool_views import Breakage, PackDiff
+from echo_node.control.pool_wording import upgrade_verdict
 from echo_node.languages import paths
 from echo_node.packs import upgrade
 from echo_node.packs.format.container import PackFile
@@ -37,8 +38,7 @@ def _show(found: PackDiff) -> None:
     yours = [row for row in found["broken"] if not paths.root_of(row["path"])]
     others = [row for row in found["broken"] if paths.root_of(row["path"])]
     colour = "red" if found["broken"] else "yellow" if found["may_break"] else "green"
-    verdict = _verdict(found, yours, others)
-    say(one_line("{name} {old} to {new}: ".format_map(found) + verdict), colour, bold=True)
+    say(upgrade_verdict(found), colour, bold=True)
     for heading, rows in (("Breaks in your code", yours), ("Breaks in dependencies", others)):
         if rows:
             say()
@@ -53,18 +53,6 @@ def _show(found: PackDiff) -> None:
         table(("Change", "Symbol", "Why"), listed, "No interface differs.")
     elif found["changes"]:
         note(f"--changes lists the library's own {counted(len(found['changes']), 'change')}.")
-
-
-def _verdict(found: PackDiff, yours: Sequence[Breakage], others: Sequence[Breakage]) -> str:
-    if not found["files"]:
-        return "nothing here uses it, as far as the pool can see."
-    places = [f"{counted(len(yours), 'use')} in your code"] * bool(yours)
-    if names := sorted({paths.root_of(row["path"])[:-1] for row in others}):
-        places.append(f"{counted(len(others), 'use')} in {', '.join(names)}")
-    nothing = f"nothing can be shown to break in the {counted(found['files'], 'file')} using it"
-    certain = f"it breaks {' and '.join(places)}" if places else nothing
-    doubts = len(found["may_break"])
-    return f"{certain}. {counted(doubts, 'use')} may break." if doubts else f"{certain}."
 
 
 def _row(row: Breakage, more: int = 0) -> tuple[object, ...]:

@@ -21,18 +21,7 @@ from echo_node.control import skill_wording as wording
 F = TypeVar("F", bound=Callable[..., object])
 
 AGENTS = [name for name in integrations.having("settings") if name != "git"]
-SPARED = (
-    "{} has changes that are in no published version, so it is left as it is. Publish them with "
-    "`echo-node skill add`, or move the folder away."
-)
 STAYS = "{} is yours, or has your edits, so it stays."
-ACTIONS = {
-    "add": "Install in",
-    "update": "Update",
-    "keep": "Already in",
-    "adopt": "Take over",
-    "spare": "Leave",
-}
 
 follow_option = click.option(
     "--follow/--no-follow", default=None, help="Take its updates without asking, if they pass."
@@ -85,7 +74,7 @@ def _show_plan(plan: views.Installed) -> None:
             say(line, {"+": "green", "-": "red"}.get(line[:1]))
     say()
     for step in steps:
-        say(f"{ACTIONS[step['action']]} {step['path']}")
+        say(f"{wording.ACTIONS[step['action']]} {step['path']}")
 
 
 def _agrees(question: str, yes: bool) -> bool:
@@ -107,7 +96,7 @@ def _install(
         raise EchoError(plan["objection"])
     if changes and not _agrees("Go on?", yes):
         return None
-    shown = f"{plan['skill']['reference'].partition('@')[0]}@{plan['skill']['hash']}"
+    shown = wording.pinned(plan["skill"])
     done = client.install_skill(shown, into, follow=follow, allow_suspect=allow_suspect)
     if follow is None and _followed(plan) - _followed(done):
         note("It is no longer followed, since that would bring the newest version back.")
@@ -119,7 +108,9 @@ def _followed(state: views.Installed) -> set[str]:
 
 
 def _spared(done: views.Installed) -> list[str]:
-    return [SPARED.format(step["path"]) for step in done["steps"] if step["action"] == "spare"]
+    return [
+        wording.SPARED.format(step["path"]) for step in done["steps"] if step["action"] == "spare"
+    ]
 
 
 @command(skill, ORANGE_GUARDS)
@@ -127,6 +118,7 @@ def _spared(done: views.Installed) -> list[str]:
 @place_options
 @follow_option
 @suspect_option
+@click.option("--dry-run", is_flag=True, help="Only show it, and where it would go.")
 @yes_option
 def install(
     name: str,
@@ -134,6 +126,7 @@ def install(
     repo: bool,
     follow: bool | None,
     allow_suspect: bool,
+    dry_run: bool,
     yes: bool,
 ) -> Iterator[Output]:
     """Show a skill, and put it where agents look.
@@ -141,6 +134,10 @@ def install(
     With no --agent, it is for each one that is installed here.
     """
     into = _folders(agents or _present(), repo)
+    if dry_run:
+        plan = connect().install_skill(name, into, allow_suspect=allow_suspect, dry_run=True)
+        yield Output(plan, lambda: _show_plan(plan), plan["objection"] or "")
+        return
     if not (done := _install(connect(), name, into, follow, allow_suspect, yes)):
         raise click.Abort
     if done["paths"]:

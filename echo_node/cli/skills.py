@@ -8,7 +8,7 @@ import click
 from echo_node.base.clock import age
 from echo_node.base.errors import EchoError, NodeNotRunning
 from echo_node.base.permissions import GREEN, ORANGE_CONTENT, Colour, Permission
-from echo_node.base.printable import counted, one_line, sized
+from echo_node.base.printable import counted, one_line
 from echo_node.cli import ranges
 from echo_node.cli.command import Output, Section, command, group
 from echo_node.cli.connection import connect
@@ -38,7 +38,7 @@ def show_verdicts(found: views.SkillDetail) -> None:
 
 def show_skill(found: views.SkillDetail) -> None:
     files = [
-        f"{each['path']} ({sized(each['size'])}{', executable' * each['executable']})"
+        wording.file_line(each)
         for each in sorted(found["files"], key=lambda each: not each["executable"])
     ]
     if len(files) > MAX_FILES_LISTED:

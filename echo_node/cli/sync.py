@@ -18,13 +18,13 @@ from echo_node.cli.output import note, say, stages, table, warn
 from echo_node.cli.packs import cogx, untrusted_packs
 from echo_node.cli.workspace import fresh_pool
 from echo_node.control.pool_views import Synced
+from echo_node.control.pool_wording import SOURCES
 from echo_node.dependencies import freshness, state
 from echo_node.pool.overlays.distributions import site_packages
 from echo_node.pool.query.targets import Target
 
 SHOWN_BREAKS = 10
 _some = partial(some, most=20)
-_SOURCES = {"kept": "kept", "mesh": "from the mesh", "installed": "mapped here", None: "missing"}
 
 
 def _show(found: Synced) -> None:
@@ -49,7 +49,7 @@ def _show(found: Synced) -> None:
         "Note" * any(e["missing"] or e["notes"] for e in listed),
     )
     table(headings, rows, empty if found["read"] else nothing)
-    if counts := Counter(_SOURCES[each["from"]] for each in listed):
+    if counts := Counter(SOURCES[each["from"]] for each in listed):
         tally = ", ".join(f"{count:,} {source}" for source, count in counts.items())
         say(f"\n{tally}. Read {_some(found['read'])}.")
     if found["unknown"]:

@@ -348,7 +348,13 @@ class Api:
         """List the repositories whose pools the node keeps up to date."""
 
     def branches(self, repo: Folder, key: str = "") -> list[views.Branch]:
-        """List a pool's components, or what lies under the branch with this key."""
+        """List a pool's components, or what lies under the branch with this key.
+
+        The key `/` gives the repository's folders and files, and its imported packs.
+        """
+
+    def _find_symbols(self, repo: Folder, text: str) -> list[views.Branch]:
+        """Search a pool's symbols by parts of their names and paths."""
 
     def describe(self, repo: Folder, key: str = "") -> views.Description: ...
 
@@ -574,6 +580,9 @@ class Api:
     def why(self, name: str) -> views.Why: ...
 
     def resync(self, name: str) -> views.Resync: ...
+
+    def _agent_folder(self, name: str) -> str:
+        """Return the checkout in which an agent of this machine works."""
 
     def rules(
         self,

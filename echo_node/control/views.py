@@ -460,7 +460,7 @@ class Repository(TypedDict):
 class Branch(TypedDict):
     key: str
     name: str
-    kind: str  # component, file, or a symbol's kind
+    kind: str  # component, folder, pack, file, or a symbol's kind
     size: int  # How many branches it has.
 
 
