@@ -1,7 +1,7 @@
 """Dialogs. One that sends something stays open, with what was typed, until the node accepts it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import ClassVar
 
 from rich.console import RenderableType
@@ -34,14 +34,17 @@ class Dialog(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close")]
     HINT = "esc closes"
 
-    def __init__(self, title: str, *body: Widget) -> None:
+    def __init__(self, title: str, *body: Widget, after: Sequence[Widget] = ()) -> None:
         super().__init__()
         self._problem = Label(classes="problem", markup=False)
-        self._box = box = Vertical(*body, self._problem, classes="dialog")
+        self._box = box = Vertical(*body, self._problem, *after, classes="dialog")
         box.border_title, box.border_subtitle = Content(one_line(title)), self.HINT
 
     def compose(self) -> ComposeResult:
         yield self._box
+
+    def hint(self, keys: str) -> None:
+        self._box.border_subtitle = keys
 
     def complain(self, problem: str) -> None:
         self._problem.update(printable(problem))
@@ -86,11 +89,14 @@ class Confirm(Dialog):
 class Choice(Dialog):
     HINT = "enter chooses · esc cancels"
 
-    def __init__(self, title: str, choices: list[str], chosen: Callable[[str], object]) -> None:
+    def __init__(
+        self, title: str, choices: list[str], chosen: Callable[[str], object], about: str = ""
+    ) -> None:
         rows = Rows[str](looks.line, id="choices")
         rows.show({choice: choice for choice in choices})
         rows.styles.height = min(len(choices), 10)
-        super().__init__(title, rows)
+        intro = [Label(printable(about), classes="intro", markup=False)] if about else []
+        super().__init__(title, *intro, rows)
         self._chosen = chosen
 
     def on_rows_opened(self, event: Rows.Opened) -> None:
@@ -98,7 +104,7 @@ class Choice(Dialog):
         self._chosen(event.rows.key or "")
 
 
-class _Paragraph(TextArea):
+class Paragraph(TextArea):
     """A text area in which enter submits, and ctrl+j starts a new line."""
 
     async def on_key(self, event: events.Key) -> None:
@@ -119,7 +125,7 @@ class Editor(Dialog):
         self, title: str, drafts: dict[str, str], name: str, submit: Submit, text: str, example: str
     ) -> None:
         typed = drafts.get(name, printable(text))
-        self._field = _Paragraph(typed, placeholder=example, highlight_cursor_line=False)
+        self._field = Paragraph(typed, placeholder=example, highlight_cursor_line=False)
         super().__init__(title, self._field)
         self._drafts, self._draft = drafts, name
         self._submit = submit
@@ -150,9 +156,8 @@ class TipEditor(Editor):
         name: str,
         publish: Callable[[str, bool], Awaitable[object]],
         text: str,
-        example: str,
     ) -> None:
-        super().__init__(title, drafts, name, self._screened, text, example)
+        super().__init__(title, drafts, name, self._screened, text, "")
         self._publish = publish
         self._suspect: str | None = None
         self._is_insisting = False

@@ -1,6 +1,8 @@
 """Turning values into text for the screen. Nothing that passes through here is read as markup."""
 
+import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -48,10 +50,51 @@ def facts(*pairs: tuple[str, str]) -> Table:
     return grid
 
 
+def section(title: str, rows: Sequence[tuple[str, str]], most: int) -> Group | None:
+    if len(rows) > most:
+        rows = [*rows[:most], ("", f"and {len(rows) - most:,} more")]
+    return Group(line((title, ACCENT)), facts(*rows)) if rows else None
+
+
+def listed(title: str, items: Sequence[RenderableType], most: int) -> Group | None:
+    more = [hint(f"and {len(items) - most:,} more")] * (len(items) > most)
+    return Group(line((title, ACCENT)), *items[:most], *more) if items else None
+
+
+def remarked(name: str, remark: str) -> RenderableType:
+    """Show a name, with a remark indented under it."""
+    return Group(prose(name), Padding.indent(hint(remark), 2)) if remark else prose(name)
+
+
+def target(path: str, symbol: str | None) -> str:
+    return f"{path}::{symbol}" if symbol else path
+
+
+def tilde(path: str) -> str:
+    home = os.path.expanduser("~/")  # noqa: PTH111
+    return f"~/{path.removeprefix(home)}" if path.startswith(home) else path
+
+
+def repository(root: str) -> str:
+    """Name a checkout so that its own name comes first, and survives a cut."""
+    return f"{Path(root).name} ({tilde(root)})"
+
+
 def outline(lines: Iterable[str]) -> Group:
     """Show indented lines so that each wraps at its own indentation."""
     bare = ((text.lstrip(" "), text) for text in lines)
     return Group(*(Padding.indent(prose(words), len(text) - len(words)) for words, text in bare))
+
+
+def bulleted(text: str) -> Group:
+    """Show text so that each line that starts with a dash wraps clear of it."""
+    lines = text.split("\n")
+    points = Table.grid(padding=(0, 1))
+    points.add_column(style=MUTED)
+    points.add_column(overflow="fold")
+    for each in lines[1:]:
+        points.add_row("-", prose(each.removeprefix("- ")))
+    return Group(prose(lines[0]), points)
 
 
 def code(text: str) -> Text:
@@ -73,30 +116,33 @@ def sparkline(values: Sequence[int], width: int) -> str:
     return "".join(_BARS[round(v / top * (len(_BARS) - 1))] for v in values[-width:]).rjust(width)
 
 
-def gist(tip: views.Tip, *before: tuple[str, str]) -> Text:
+def gist(tip: views.Tip, *before: tuple[str, str], characters: int = ROW_CHARACTERS) -> Text:
     marks = [tip["state"]] * (tip["state"] == "stale") + ["policy"] * bool(tip["policy"])
     marks += [tip["author_name"]] if tip.get("followed") else wording.marks(tip)
     labels = ((f"[{mark}] ", WARNING) for mark in marks)
-    return line(*before, *labels, one_line(tip["text"], ROW_CHARACTERS))
+    scope = f"{one_line(tip['scope']['name'], 24)}: " if tip["scope"] else ""
+    return line(*before, *labels, (scope, ACCENT), one_line(tip["text"], characters))
 
 
 def tip_in_brief(tip: views.Tip) -> Group:
     where = [tip["scope"]["name"]] if tip["scope"] else []
-    byline = [tip["author_name"], age(tip["created"]), tip["state"], *where, tip["id"][:8]]
+    state = [tip["state"]] * (tip["state"] != "active")
+    byline = [tip["author_name"], age(tip["created"]), *state, *where, tip["id"][:8]]
     return Group(prose(tip["text"], STRONG), line((" · ".join(byline), MUTED)))
 
 
 def tip_in_full(
     tip: views.TipDetail, doubts: Iterable[str] = (), opinions: Iterable[str] = ()
 ) -> Group:
-    shown_elsewhere = "Author", "Belief", "Repository"
+    is_plain = wording.plain_origin(tip)
+    shown_elsewhere = ["Author", "Belief", "Repository", "Written by"]
+    shown_elsewhere += ["Source"] * (is_plain not in (None, wording.BY_A_PERSON))
+    shown_elsewhere += ["Votes"] * (not any(tip["votes"].values()))
     *known, history = (pair for pair in wording.facts(tip) if pair[0] not in shown_elsewhere)
-    warnings, chain = prose("\n".join(doubts), WARNING), outline(wording.chain(tip))
+    brief, warnings = tip_in_brief(tip), prose("\n".join(doubts), WARNING)
+    if is_plain:
+        return stacked(Group(brief, hint(is_plain)), warnings, facts(*known, history))
+    chain = outline(wording.chain(tip))
     return stacked(
-        tip_in_brief(tip),
-        warnings,
-        prose("\n".join(opinions)),
-        facts(*known),
-        chain,
-        facts(history),
+        brief, warnings, prose("\n".join(opinions)), facts(*known), chain, facts(history)
     )

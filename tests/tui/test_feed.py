@@ -71,7 +71,7 @@ def test_previews_search_order_mouse_palette_and_themes(lab):
             "Back up the database with pg_dump.",
             "Pin the base image.",
         ):
-            client.add_tip(text)
+            client.mark([client.add_tip(text)["id"]], unread=True)
 
     async def story(person):
         await person.press("s", *"postgres", sees="0.44, automatic · 2 tips so far")

@@ -24,7 +24,7 @@ def test_review_keeps_edits_discards_undoes_and_allows(lab, tmp_path):
     assert ada.says("hook", "codex", stdin=event)
 
     async def story(person):
-        await person.press("2", sees="Review (2)")
+        await person.press("2", sees="Review(2)")
         await person.press("l", sees="Found 1 new lesson")
         await person.sees("supported")
         await person.press("down", sees="Evidence for: cure")
@@ -107,10 +107,9 @@ def test_agents_members_packs_and_pools_across_two_machines(lab, tmp_path):
         await person.press("enter", sees="Imported payments, with")
 
         await person.press("6", sees="▸ shop")
-        await person.press("right", sees="payments:")
-        await person.press("down", "right", sees="▸ app.py")
+        await person.press("right", sees="payments@1 pack")
         await person.press("down", "down", "enter", sees="connect function")
-        await person.press("down", sees="app.py::main")
+        await person.press("down", sees="A change would affect")
         await person.snapshot("pool")
         await person.press("left")
         await person.loses("connect function")

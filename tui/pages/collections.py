@@ -20,16 +20,19 @@ from echo_node.control.events import EventName
 from echo_node.tui import looks
 from echo_node.tui.pages.search import SearchablePage
 from echo_node.tui.state import AppState
-from echo_node.tui.widgets import Rows
+from echo_node.tui.widgets import Rows, WrappedRows
 
 ENTRIES_AT_FIRST = 200  # The list doubles each time that the cursor reaches its end.
 MOST_ENTRIES = 6400
 RESULTS = 50
+KIND_WIDTH = 6
 NONE = (
     "A collection is a signed list of tips, skills and packs, which anyone with its link can "
-    "follow.\n\nPress f to follow one, or n to start your own."
+    "follow.\n\nPress {follow} to follow one, or {new-collection} to start your own."
 )
-FILLING = "To add a tip, choose it in the feed and press p. Press y to copy the link."
+FILLING = (
+    "To add a tip, choose it in the feed and press {publish}. Press {copy-link} to copy the link."
+)
 
 
 class CollectionsPage(SearchablePage[views.Entry]):
@@ -52,6 +55,9 @@ class CollectionsPage(SearchablePage[views.Entry]):
         self._wanted: str | None = None  # A collection to move to, once it is listed.
         self._limit = ENTRIES_AT_FIRST
 
+    def make_rows(self) -> Rows[views.Entry]:
+        return WrappedRows(self.row, lambda: KIND_WIDTH + 1, id="rows")
+
     def body(self) -> ComposeResult:
         with Horizontal():
             yield self._collections
@@ -72,12 +78,12 @@ class CollectionsPage(SearchablePage[views.Entry]):
         if asked == (self.query_text, self._collections.key):
             self.rows.show({entry["id"]: entry for entry in entries})
             total = found[key]["entries"] if key and not query else len(entries)
-            self.rows.entitle("Search" if query else "Entries", wording.count(total))
+            self.rows.entitle("Search" if query else "Entries", wording.count(total) * bool(found))
 
     def row(self, entry: views.Entry) -> Text:
         is_kept = entry["state"] == "active" and not self._is_own(entry)
         return looks.line(
-            (looks.column(entry["kind"], 6), looks.MUTED),
+            (looks.column(entry["kind"], KIND_WIDTH), looks.MUTED),
             (f"{one_line(entry['collection'], 16)}: " * bool(self.query_text), looks.MUTED),
             ("[kept] " * is_kept, looks.GOOD),
             one_line(wording.gist(entry), looks.ROW_CHARACTERS),
@@ -96,8 +102,8 @@ class CollectionsPage(SearchablePage[views.Entry]):
         if self.query_text and not entry:
             return looks.hint("Nothing that you follow fits.")
         if not collection:
-            return looks.hint(NONE)
-        hint = FILLING if collection["own"] else ""
+            return looks.hint(self.with_keys(NONE))
+        hint = self.with_keys(FILLING) if collection["own"] else ""
         warning = looks.prose(wording.reach(collection) or "", looks.WARNING)
         return looks.stacked(looks.facts(*wording.facts(collection)), looks.hint(hint), warning)
 

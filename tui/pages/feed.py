@@ -1,6 +1,5 @@
 """The page of subscriptions and their tips, where tips are written, voted on and retracted."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
@@ -19,17 +18,18 @@ from echo_node.control.client import Client
 from echo_node.control.events import EventName
 from echo_node.tui import looks
 from echo_node.tui.dialogs import SubscriptionEditor
+from echo_node.tui.jobs.writing import WriteTip
 from echo_node.tui.pages.search import SearchablePage
 from echo_node.tui.state import AppState
-from echo_node.tui.widgets import Rows
+from echo_node.tui.widgets import Rows, WrappedRows
 
 SUBSCRIBED, EVERYTHING = "subscribed", "everything"
 TIPS_AT_FIRST = 200  # The list doubles each time that the cursor reaches its end.
 MOST_TIPS = 6400  # It stops growing here. Search finds the rest.
 RESULTS = 50
-PRIVATE = "private"  # As a tag, it keeps a tip on this node.
-
-_TAGS = re.compile(r"(?:\s+#[^\W\d][\w-]*)+\s*$")
+MOST_CHARACTERS = 1000  # Of a tip in its row.
+MARK_AND_AGE, AUTHOR = 6, 9  # The widths of a row's first columns.
+WITH_AUTHORS = 100  # In a terminal with fewer columns, only the detail names the author.
 
 
 class FeedPage(SearchablePage[views.Tip]):
@@ -43,13 +43,7 @@ class FeedPage(SearchablePage[views.Tip]):
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("s", "subscribe", "Subscribe", id="subscribe", tooltip="Subscribe to a subject"),
-        Binding(
-            "w",
-            "write",
-            "Write",
-            id="write",
-            tooltip="Write a tip. #tags or #private go at its end",
-        ),
+        Binding("w", "write", "Write", id="write", tooltip="Write a tip"),
         Binding("plus,equals_sign", "vote(True)", "Helped", id="helped", tooltip="Vote the tip up"),
         Binding("minus", "vote(False)", "Harmed", id="harmed", tooltip="Vote the tip down"),
         Binding("y", "copy", "Copy", id="copy", tooltip="Copy the tip"),
@@ -77,7 +71,12 @@ class FeedPage(SearchablePage[views.Tip]):
         self._wanted: str | None = None  # A subscription to move to, once it is listed.
         self._limit = TIPS_AT_FIRST
         self._newest = True
-        self._invite_keys = f"{state.page_keys['mesh']} and then i"
+
+    def make_rows(self) -> Rows[views.Tip]:
+        return WrappedRows(self.row, self._indent, id="rows")
+
+    def _indent(self) -> int:
+        return MARK_AND_AGE + (AUTHOR + 1) * (self.app.size.width >= WITH_AUTHORS)
 
     def body(self) -> ComposeResult:
         with Horizontal():
@@ -113,7 +112,9 @@ class FeedPage(SearchablePage[views.Tip]):
 
     def row(self, tip: views.Tip) -> Text:
         mark = "●" if tip.get("unread") else " "
-        return looks.gist(tip, (mark, looks.ACCENT), (f"{age(tip['created']):>4} ", looks.MUTED))
+        author = looks.column(tip["author_name"], AUTHOR) * (self._indent() > MARK_AND_AGE)
+        start = (mark, looks.ACCENT), (f"{age(tip['created']):>4} {author}", looks.MUTED)
+        return looks.gist(tip, *start, characters=MOST_CHARACTERS)
 
     async def describe(self) -> RenderableType:
         if tip := self.rows.chosen:
@@ -123,17 +124,25 @@ class FeedPage(SearchablePage[views.Tip]):
         return self._first_steps()
 
     def _first_steps(self) -> RenderableType:
-        status, keys = self.state.status, self._invite_keys
+        status = self.state.status
         steps = {
-            "Press s, and name a subject that you care about.": bool(self._subscriptions),
-            "Press w, and write a tip that others should know.": bool(status and status["tips"]),
-            f"Press {keys}, to invite a second machine.": bool(status and status["peers"]),
+            "Press {subscribe}, and name a subject that you care about.": bool(self._subscriptions),
+            "Press {write}, and write a tip that others should know.": bool(
+                status and status["tips"]
+            ),
+            "Press {mesh} and then {invite}, to invite a second machine.": bool(
+                status and status["peers"]
+            ),
+            "Press {pool} and then {map}, to map a repository.": bool(self.state.mapped),
         }
         opening = "No tip matches yet. They appear here as they arrive, from any machine."
         if all(steps.values()):
             return looks.hint(opening)
         title = opening if self._subscriptions else "Welcome to echo-node."
-        rows = (("✓" if done else f"{n}.", step) for n, (step, done) in enumerate(steps.items(), 1))
+        rows = (
+            ("✓" if done else f"{n}.", self.with_keys(step))
+            for n, (step, done) in enumerate(steps.items(), 1)
+        )
         return looks.stacked(looks.prose(title, looks.STRONG), looks.facts(*rows))
 
     @on(Rows.Moved, "#subjects")
@@ -165,23 +174,12 @@ class FeedPage(SearchablePage[views.Tip]):
 
     def _next_step(self) -> None:
         if (status := self.state.status) and status["tips"] and not status["peers"]:
-            self.tell(f"Next: press {self._invite_keys}, to invite a second machine.")
+            self.tell(
+                self.with_keys("Next: press {mesh} and then {invite}, to invite a second machine.")
+            )
 
     def action_write(self) -> None:
-        def write(node: Client, text: str, allow_suspect: bool) -> str:
-            tags = re.findall(r"#(\S+)", found[0]) if (found := _TAGS.search(text)) else []
-            private, tags = PRIVATE in tags, [tag for tag in tags if tag != PRIVATE]
-            words = _TAGS.sub("", text)
-            added = node.add_tip(words, tags=tags, allow_suspect=allow_suspect, private=private)
-            if private:
-                return "It stays on this node. Press p to publish it."
-            if added["duplicate"]:
-                return "The mesh already has this tip."
-            if self.state.status and not self.state.status["peers"]:
-                return f"Published.\nTo invite a second machine,\npress {self._invite_keys}."
-            return "Published."
-
-        self.edit_tip("Write a tip", write, example="A symptom and its cure. #tags go at the end.")
+        self.app.push_screen(WriteTip(self.state))
 
     def action_keep(self) -> None:
         if (tip := self.rows.chosen) and tip.get("followed"):

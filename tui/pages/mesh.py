@@ -19,7 +19,7 @@ from echo_node.tui.pages.page import Page
 HERE = "here"
 SAMPLE_S = 2  # This page also refreshes on a timer, since traffic changes without events.
 ROW_SAMPLES, DETAIL_SAMPLES = 16, 48
-ALONE = "Press i to invite a second machine, or n to join with a ticket from another."
+ALONE = "Press {invite} to invite a second machine, or {join} to join with a ticket from another."
 INVITING = (
     "Run this on the other machine. It works once, within an hour, and is a secret. "
     "If it did not reach your clipboard, `echo-node invite` prints one on a single line."
@@ -31,9 +31,10 @@ Member = tuple[views.Peer, views.Traffic | None]
 class MeshPage(Page[Member | None]):  # None stands for this machine.
     PAGE = "mesh"
     LIST_TITLE = "Members"
+    LIST_SHRINKS = True
     EVENTS = (EventName.PEERS,)
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("i", "invite", "Invite", id="invite", tooltip="Make a ticket for another machine"),
+        Binding("i", "invite", "Invite", id="invite", tooltip="Invite another machine"),
         Binding("n", "join", "Join", id="join", tooltip="Join a mesh with a ticket"),
         Binding("x", "revoke", "Revoke", id="revoke", tooltip="Remove the member for good"),
     ]
@@ -97,7 +98,9 @@ class MeshPage(Page[Member | None]):  # None stands for this machine.
             ("Peer id", status["peer_id"]),
             ("Dropped", tally(status["dropped"]).replace("_", " ")),
         )
-        return looks.stacked(None if status["peers"] else looks.prose(ALONE, looks.STRONG), known)
+        return looks.stacked(
+            None if status["peers"] else looks.prose(self.with_keys(ALONE), looks.STRONG), known
+        )
 
     @work(group="intents")
     async def action_invite(self) -> None:

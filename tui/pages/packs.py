@@ -17,21 +17,29 @@ from echo_node.control.events import EventName
 from echo_node.control.wording import holders, origin, versioned
 from echo_node.tui import looks
 from echo_node.tui.dialogs import Choice
+from echo_node.tui.jobs.packs import ComparePacks, SyncDependencies
 from echo_node.tui.pages.search import SearchablePage
 from echo_node.tui.state import AppState
 
 NONE = (
-    "The mesh offers no packs.\n\nA pack is a library's map, made once for every machine. In the "
-    "library, run `echo-node pack export --name NAME`, and `echo-node pack publish NAME.cogx`."
+    "The mesh offers no packs.\n\nA pack is a library's map, made once for every machine. Press "
+    "{sync} to get one for each dependency of a repository, and {compare} to see what an upgrade "
+    "would break."
 )
-NO_POOL = "There is no pool to import it into. Run `echo-node map` in a repository."
 
 
 class PacksPage(SearchablePage[views.Pack]):
     PAGE = "packs"
+    LIST_SHRINKS = True
     EVENTS = (EventName.PACKS, EventName.PACK, EventName.PEERS)
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("i", "import", "Import", id="import", tooltip="Dock the pack to a repository"),
+        Binding("i", "import", "Import", id="import", tooltip="Import the pack into a repository"),
+        Binding(
+            "s", "sync", "Sync dependencies", id="sync", tooltip="Sync a repository's dependencies"
+        ),
+        Binding(
+            "c", "compare", "Compare", id="compare", tooltip="Compare two packs, to try an upgrade"
+        ),
     ]
 
     def __init__(self, state: AppState) -> None:
@@ -50,7 +58,7 @@ class PacksPage(SearchablePage[views.Pack]):
     def row(self, pack: views.Pack) -> Text:
         name = looks.column(versioned(pack), 24)
         if (progress := self._progress.get(pack["hash"])) is not None:
-            stage = f"fetching, {progress:.0%}" if progress < 1 else "docking…"
+            stage = f"fetching, {progress:.0%}" if progress < 1 else "importing…"
             return looks.line(name, (f"{looks.gauge(progress)} {stage}", looks.ACCENT))
         return looks.line(
             name,
@@ -63,14 +71,14 @@ class PacksPage(SearchablePage[views.Pack]):
 
     async def describe(self) -> RenderableType:
         if not (pack := self.rows.chosen):
-            return looks.hint("No pack fits." if self.query_text else NONE)
+            return looks.hint("No pack fits." if self.query_text else self.with_keys(NONE))
         proof = pack["proof"]
         holds = (counted(int(proof[each]), each[:-1]) for each in ("files", "symbols", "vectors"))
-        receipts = counted(int(proof["receipts"]), "receipt")
+        steps = counted(int(proof["receipts"]), "step")
         known = looks.facts(
             ("Signed by", pack["signer_name"] + ", who is not trusted" * (not pack["trusted"])),
             ("Holds", ", ".join(holds) + ", and no source" * (not pack["source"])),
-            ("Checked", f"{receipts}, fidelity {proof['fidelity']:.2f}"),
+            ("Checks", f"{proof['fidelity']:.0%} on average, over {steps}"),
             ("Members", f"{pack['imported']} imported it, and {pack['verified']} verified it"),
             ("Held by", holders(pack)),
             ("Provides", ", ".join(pack["provides"])),
@@ -81,15 +89,18 @@ class PacksPage(SearchablePage[views.Pack]):
         about = f" {pack['description'] or ''}"
         return Group(looks.line((versioned(pack), looks.STRONG), about), known)
 
-    @work(group="intents")
-    async def action_import(self) -> None:
-        if not (key := self.rows.key) or key in self._progress:
-            return
-        with self.telling_errors():
-            if roots := [each["path"] for each in await self.ask(Client.repositories)]:
-                self.app.push_screen(Choice("Import it into", roots, partial(self._import, key)))
-            else:
-                self.tell(NO_POOL)
+    def action_sync(self) -> None:
+        if roots := self.pools():
+            self.app.push_screen(SyncDependencies(self.state, roots))
+
+    def action_compare(self) -> None:
+        if roots := self.pools():
+            offered = list(self.rows.values.values())
+            self.app.push_screen(ComparePacks(self.state, roots, offered, self.rows.chosen))
+
+    def action_import(self) -> None:
+        if (key := self.rows.key) and key not in self._progress and (roots := self.pools()):
+            self.app.push_screen(Choice("Import it into", roots, partial(self._import, key)))
 
     @work(group="intents")
     async def _import(self, key: str, root: str) -> None:
@@ -99,8 +110,9 @@ class PacksPage(SearchablePage[views.Pack]):
 
         def bring(node: Client) -> str:
             docked = node.import_pack(key, root, advance)
-            references = counted(docked["docked"], "reference")
-            return f"Imported {docked['name']}, with {references} docked."
+            return (
+                f"Imported {docked['name']}, with {counted(docked['docked'], 'use')} in your code."
+            )
 
         advance(0, 1)
         with self.telling_errors():

@@ -19,7 +19,8 @@ NOTHING = (
     "Nothing waits for you.\n\nAgents' proposals arrive here, and so do the lessons of their runs. "
     "`echo-node setup AGENT` connects an agent, and `echo-node journal import` reads past runs."
 )
-HONEST = "No agent gets it. If it is honest, press a to let it out of quarantine."
+HONEST = "No agent gets it. If it is honest, press {keep} to let it out of quarantine."
+UNDO = "Press {undo} to undo it."
 NEVER = "It is never served, and cannot be let out of quarantine."
 
 
@@ -54,6 +55,7 @@ _Item = _PendingCommand | _Proposed | _Drafted | _Rival | _Quarantined
 class ReviewPage(Page[_Item]):
     PAGE = "review"
     LIST_TITLE = "Review"
+    LIST_SHRINKS = True
     EVENTS = (EventName.REVIEW, EventName.TIPS, EventName.MODEL)
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(
@@ -110,7 +112,7 @@ class ReviewPage(Page[_Item]):
                 return looks.stacked(
                     looks.prose(request["command"], looks.STRONG),
                     looks.facts(("Agent", request["agent"]), ("Held", request["reason"])),
-                    looks.hint("Press a to let its next try through, or d to refuse."),
+                    self._hint("Press {keep} to let its next try through, or {discard} to refuse."),
                 )
             case _Proposed(tip):
                 return looks.tip_in_full(tip, wording.doubts(tip), wording.opinions(tip))
@@ -118,8 +120,9 @@ class ReviewPage(Page[_Item]):
                 return looks.stacked(
                     looks.prose(skill["text"].strip()),
                     looks.prose("\n".join(skill_wording.evidence(skill))),
-                    looks.hint(
-                        "Press a to publish it, or d to discard it. `skill keep --edit` edits."
+                    self._hint(
+                        "Press {keep} to publish it, or {discard} to discard it. "
+                        "`echo-node skill keep --edit` changes it first."
                     ),
                 )
             case _Rival(tip, conflict):
@@ -127,15 +130,18 @@ class ReviewPage(Page[_Item]):
                 return looks.stacked(
                     looks.tip_in_brief(tip),
                     looks.facts(("Replaces", wording.quoted(conflict["tip"])), ("So does", others)),
-                    looks.hint("Press a to have this one supersede the others."),
+                    self._hint("Press {keep} to have this one supersede the others."),
                 )
             case _Quarantined(tip):
-                return looks.tip_in_full(tip, [HONEST if tip["suspect"] else NEVER])
+                return looks.tip_in_full(tip, [self.with_keys(HONEST) if tip["suspect"] else NEVER])
         return looks.hint(NOTHING)
+
+    def _hint(self, text: str) -> Text:
+        return looks.hint(self.with_keys(text))
 
     def _decide(self, tip: views.Tip) -> str:
         self._decided.append(tip)
-        return f"{'Kept' if tip['state'] == 'active' else 'Discarded'}. Press u to undo it."
+        return f"{'Kept' if tip['state'] == 'active' else 'Discarded'}. {self.with_keys(UNDO)}"
 
     def action_accept(self) -> None:
         def settle(node: Client, winner: views.Tip, rivals: list[views.Tip]) -> str:
@@ -158,9 +164,7 @@ class ReviewPage(Page[_Item]):
                 self.confirm(
                     "Publish",
                     f"Publish the skill {skill['name']} to the mesh?",
-                    lambda node: (
-                        f"`skill install {node.keep_skill(skill['id'])['name']}` installs it."
-                    ),
+                    lambda node: f"{node.keep_skill(skill['id'])['name']} is on the Skills page.",
                 )
             case _Quarantined(tip):
                 self._let_out(tip)
@@ -176,7 +180,7 @@ class ReviewPage(Page[_Item]):
         def release(node: Client) -> str:
             node.release(tip["id"])
             self._decided.append(_Released(tip))
-            return "Released. Press u to undo it."
+            return f"Released. {self.with_keys(UNDO)}"
 
         def keep(node: Client) -> str:
             return self._decide(node.keep(tip["id"], allow_suspect=True))

@@ -69,7 +69,7 @@ class RunsPage(SearchablePage[views.Run]):
                 looks.column(run["agent"], 8) + looks.column(run["repository"] or "", 10),
                 looks.MUTED,
             ),
-            f"{run['score']:.2f} " if run["finished"] else "open ",
+            (f"score {run['score']:.2f} " if run["finished"] else "still open ", looks.MUTED),
             one_line(run["title"], looks.ROW_CHARACTERS),
         )
 
