@@ -6,7 +6,7 @@ deriving its elements again, perhaps with another release.
 
 import re
 
-from echo_node.base.printable import counted
+from echo_node.base.printable import counted, some
 from echo_node.base.text import first_sentence, squeeze
 from echo_node.languages import facts, paths
 from echo_node.languages.registry import is_test, language_of
@@ -48,7 +48,7 @@ def text(elements: Elements, subject: str) -> str:
     lines = [f"- {name}: {words}" for name, words in told.items() if words and words not in head]
     rest = [name for name in parts if not told.get(name) or told[name] in head]
     if rest:
-        lines.append(f"- {_some(rest, MAX_LISTED)}")
+        lines.append(f"- {some(rest, MAX_LISTED)}")
     return "\n".join([head.strip(), *lines, *summary.warnings])
 
 
@@ -65,7 +65,7 @@ def headline(elements: Elements, subject: str) -> str:
         return ""
     files = (_child(subject, name) for name in parts if summary.files <= SMALL_FOLDER)
     defined = _defined(elements, [path for path in files if not is_test(path)])
-    return defined or f"{counted(summary.files, 'file')}: {_some(parts)}"
+    return defined or f"{counted(summary.files, 'file')}: {some(parts, MAX_NAMED)}"
 
 
 def _defined(elements: Elements, files: list[str]) -> str:
@@ -79,7 +79,7 @@ def _defined(elements: Elements, files: list[str]) -> str:
     ]
     symbols.sort(key=lambda symbol: symbol.line - symbol.last_line)
     names = list(dict.fromkeys(symbol.name for symbol in symbols))
-    return squeeze(f"Defines {_some(names)}.", MAX_HEADLINE) if names else ""
+    return squeeze(f"Defines {some(names, MAX_NAMED)}.", MAX_HEADLINE) if names else ""
 
 
 def place(elements: Elements, path: str) -> str:
@@ -138,7 +138,3 @@ def _parts(elements: Elements, subject: str) -> list[str]:
 
     listing = elements.get(LISTING, subject[:-1]) or facts.Listing()
     return sorted([*map(folder_subject, listing.folders), *listing.files], key=rank)
-
-
-def _some(names: list[str], most: int = MAX_NAMED) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
