@@ -154,9 +154,10 @@ def _from_pool(root: Path, places: Sequence[Place]) -> tuple[list[str], list[str
             related
         )
         symbols = ((path, elements.symbol(path, name)) for path, name in outside[:MAX_SYMBOLS])
-        headlines = ((each, synopses.headline(elements, each)) for each in subjects[:MAX_PLACES])
+        headlines = {each: synopses.headline(elements, each) for each in subjects[:MAX_PLACES]}
+        told = (pair for pair in headlines.items() if pair[0] == "/" or pair[1] != headlines["/"])
         return (
-            [words if each == "/" else f"{each}: {words}" for each, words in headlines if words],
+            [words if each == "/" else f"{each}: {words}" for each, words in told if words],
             [f"{path}: {symbol.signature}" for path, symbol in symbols if symbol],
         )
     return [], []

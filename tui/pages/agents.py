@@ -157,5 +157,6 @@ def _mutings(root: str, rules: views.Rules, why: views.Why) -> dict[str, Intent]
 
 def _cause(cause: views.Cause) -> Group:
     where = f" · on {cause['node']} · {KINDS.get(cause['kind'], cause['kind'])}"
-    versions = looks.facts(("before", cause["before"]), ("after", cause["after"] or "(gone)"))
+    gone = "(gone from there)" if cause["kind"] in ("renamed", "moved") else "(gone)"
+    versions = looks.facts(("before", cause["before"]), ("after", cause["after"] or gone))
     return Group(looks.line((cause["target"], looks.WARNING), (where, looks.MUTED)), versions)
