@@ -107,8 +107,10 @@ def unknown_part(words):
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_commands_in_the_manual_exist(page):
-    scripts = "\n".join(re.findall(r"(?ms)^ *```(?:sh|console)\n(.*?)```", page.read_text()))
-    lines = re.findall(r"(?m)^[ $]*echo-node (.*)", scripts)
+    lines = []
+    for kind, prompt in (("sh", ""), ("console", r"\$ ")):
+        for block in re.findall(rf"(?ms)^ *```{kind}\n(.*?)```", page.read_text()):
+            lines += re.findall(rf"(?m)^ *{prompt}echo-node (.*)", block)
     lines += re.findall(r"`echo-node ([^`]*)`", prose(page))
     commands = (re.sub(r"""(["']).*?\1|[#|&;>].*""", "", line) for line in lines)
     assert [line for line in commands if unknown_part(iter(line.split()))] == []

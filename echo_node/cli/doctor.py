@@ -26,8 +26,8 @@ MAX_CLOCK_ERROR_S = 120
 
 _LOCAL_NETWORK = "network"
 _LOST_COMMITS = (
-    "Before 3.51.3, it can in rare cases lose a commit if two programs write at once. That cannot "
-    "touch tips or pools, only the count of model use. A newer Python usually brings a newer one."
+    "Before 3.51.3, a rare fault can lose a count of the language model's use. Tips and pools are "
+    "safe. A newer Python usually brings a newer SQLite."
 )
 _FORMAT_CHANGED = "The agent's format may have changed, so upgrade echo-node."
 _OLD_JUDGE = (

@@ -30,8 +30,8 @@ KEPT_VARIABLES = ("PATH", "ECHO_NODE_PYTHON", "HF_HOME", "HF_HUB_CACHE", "XDG_CA
 
 _AFTERWARDS = {
     "systemd": "It runs while you are logged in. For always, run `loginctl enable-linger`.",
-    "launchd": "If macOS asks, allow Python on the local network. `echo-node peers` shows whether "
-    "the node reaches the others.",
+    "launchd": "If macOS asks, allow Python on the local network. If it denies that without "
+    "asking, `echo-node peers` says so and gives the cure.",
 }
 
 name_option = click.option("--name", help="What other members call this machine. Remembered.")

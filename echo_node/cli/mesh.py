@@ -79,23 +79,24 @@ def _show_joined(joined: views.Joined) -> None:
     if joined.get("private"):
         left = counted(joined["private"], "earlier tip")
         note(f"It keeps {left} as private. `echo-node tip publish` shares any of them.")
-    note('Next, say what you want to hear about: echo-node sub add "postgres migrations"')
 
 
-@command(Section.MESH, RED_TRUST, _show_joined)
+@command(Section.MESH, RED_TRUST)
 @click.argument("ticket", nargs=-1, required=True, metavar="TICKET")
 @click.option(
     "--bring",
     type=click.Choice(["all", "none"]),
     help="Publish its tips, packs and skills there, or make its tips private. Default: ask.",
 )
-def join(ticket: tuple[str, ...], bring: str | None) -> views.Joined:
+def join(ticket: tuple[str, ...], bring: str | None) -> Output:
     """Join the mesh that made a ticket.
 
     A TICKET of `-` is read from standard input. Without a terminal, all tips are brought.
     """
     client, text = connect(), stdin.text() if ticket == ("-",) else "".join(ticket)
-    return client.join(text, bring=bring == "all" if bring else bringing.ask(client, text))
+    joined = client.join(text, bring=bring == "all" if bring else bringing.ask(client, text))
+    hint = 'Next, say what you want to hear about: echo-node sub add "postgres migrations"'
+    return Output(joined, lambda: _show_joined(joined), hint)
 
 
 def _carried(moved: views.Joined | views.Left) -> str:

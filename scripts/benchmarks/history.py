@@ -58,4 +58,4 @@ def history(repository: Path, commits: int) -> None:
         if problems := verify(location)["problems"]:
             raise click.ClickException(f"The pool does not verify: {problems[0]['detail']}.")
         shutil.rmtree(location.folder)
-        report("A new genesis at the last commit", f"{_updated(location):.1f} MB")
+        report("A new map at the last commit", f"{_updated(location):.1f} MB")

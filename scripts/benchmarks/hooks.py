@@ -74,7 +74,7 @@ def _lost_pauses(lab: Lab, big: Path) -> None:
             unshown = [session for session in sessions if name not in said[session]]
             late += len(unshown)
             lost += sum(name not in edit(session) for session in unshown)
-    report(f"Hooks that gave up, of {ROUNDS} x {AT_ONCE} at once beside a genesis", str(late))
+    report(f"Hooks that gave up, of {ROUNDS} x {AT_ONCE} at once beside a mapping", str(late))
     report_against("Pauses that the next hook did not show either", "", lost, most=0)
     ada.stop()
 

@@ -43,7 +43,7 @@ def packs() -> None:
         report("Django's pack", f"{file.stat().st_size / 1e6:.1f} MB")
         detail = f"{importing:.1f} s against {indexing:.1f} s"
         report_against(
-            "Import against genesis and embedding", detail, importing / indexing, most=0.1
+            "Import against mapping and embedding", detail, importing / indexing, most=0.1
         )
 
         large = padded(PackFile(file), MEGABYTES, KeyFile(ada.home.key).load(None))

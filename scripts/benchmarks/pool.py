@@ -40,7 +40,7 @@ EDITED = "django/db/models/query.py"
 def pool(repository: Path | None, rounds: int) -> None:
     """Genesis, a one-file update and an impact query, as whole commands. Needs npm.
 
-    They are of Django. With a REPOSITORY, which should be a large one in TypeScript, only genesis
+    They are of Django. With a REPOSITORY, which should be a large one in TypeScript, only mapping
     is measured, in a scratch clone.
     """
     with scratch_lab() as lab:

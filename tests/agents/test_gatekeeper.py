@@ -4,8 +4,7 @@ import pytest
 
 from echo_node.agents import gatekeeper
 from echo_node.cli import permissions
-from echo_node.cli.root import root
-from tests.test_project import commands
+from echo_node.cli.root import EVERY_NAME, load
 
 
 @pytest.mark.parametrize(
@@ -60,7 +59,8 @@ def test_commands_in_a_shell(command, colour):
 
 
 def test_the_table_names_only_real_commands():
-    real = {words for name, _ in commands(root) for words in (name, name.split()[0])}
+    below = {name: getattr(load(name), "commands", ()) for name in EVERY_NAME}
+    real = {*below, *(f"{name} {each}" for name in below for each in below[name])}
     assert permissions.table().keys() - real == {
         "help",
         "check --repair",

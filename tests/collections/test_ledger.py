@@ -108,7 +108,7 @@ async def test_a_pack_is_endorsed_only_once_its_facts_were_derived_here(cluster,
     entry = await ada.api.add_entry("libraries", path=pack.path)
     await bo.api.follow(link)
     await published(bo, "picks")
-    with pytest.raises(EchoError, match="cogx verify"):
+    with pytest.raises(EchoError, match="pack verify"):
         await bo.api.endorse("picks", entry["hash"])
     await bo.api.report_pack(pack.path, entry["hash"], verified=True)
     await bo.api.endorse("picks", entry["hash"])

@@ -29,7 +29,7 @@ def test_a_second_machine_follows_its_lock_and_the_first_its_environment(lab, tm
     install_python(
         here, "near", "1.0", {"near.py": "X = 1\n"}, {"url": "file:///near", "dir_info": {}}
     )
-    assert "cogx sync" in ada.run("genesis", cwd=here).stderr
+    assert "pack sync" in ada.run("genesis", cwd=here).stderr
     assert ada.json("cogx", "sync", "--publish", cwd=here)["published"] == ["login", "urls"]
 
     eventually(lambda: sum(bool(pack["holders"]) for pack in bo.json("cogx", "list")) == 2)

@@ -160,7 +160,7 @@ def test_without_an_agent_it_wires_those_that_are_installed_and_says_what_is_lef
     assert user.json("setup", "--dry-run")["agents"] == ["claude", "codex", "gemini"]
     assert not (user.folder / ".gemini").exists()
     said = user.run("setup").stderr
-    assert all(words in said for words in ("/hooks", "Trust your", "echo-node up", "genesis"))
+    assert all(words in said for words in ("/hooks", "Trust your", "echo-node up", "echo-node map"))
     assert "hook gemini" in (user.folder / ".gemini/settings.json").read_text()
     assert "Codex: nothing to change" in user.says("setup")
     user.says("setup", "--remove")

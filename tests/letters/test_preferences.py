@@ -74,7 +74,10 @@ async def test_a_deleted_file_comes_back_and_a_link_stays_one(pair, tmp_path):
     (path := preferences.path_in(vm.home)).unlink()
     await vm.api.share_preferences()
     await come_to_read("Use tabs.\n", mac, vm)
-    path.symlink_to(path.rename(tmp_path / "dotfile"))
+    (tmp_path / "dotfile").write_text(path.read_text())
+    (tmp_path / "link").symlink_to(tmp_path / "dotfile")
+    # On the database's thread, or a round of sharing that is under way could replace the link.
+    await vm.node.store.read((tmp_path / "link").replace, path)
     await edit(mac, "Use spaces.\n")
     await until(lambda: (tmp_path / "dotfile").read_text() == "Use spaces.\n")
 

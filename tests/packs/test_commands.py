@@ -65,10 +65,10 @@ def test_a_strangers_pack_from_an_address_needs_trust(lab, mapped, tmp_path):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         location = f"http://127.0.0.1:{server.server_port}"
         signer = ada.json("cogx", "inspect", file)["signer"]
-        assert f"cogx trust {signer}" in ada.refusal(
+        assert f"pack trust {signer}" in ada.refusal(
             "cogx", "import", f"{location}/{file.name}", cwd=app
         )
-        assert f"cogx trust {signer}" in ada.refusal("cogx", "publish", file)
+        assert f"pack trust {signer}" in ada.refusal("cogx", "publish", file)
         ada.says("cogx", "trust", signer)
         assert ada.json("cogx", "import", f"{location}/{file.name}", cwd=app)["docked"] == 2
         assert "answers 404" in ada.refusal("cogx", "import", f"{location}/gone.cogx", cwd=app)

@@ -226,7 +226,7 @@ def test_a_file_that_is_no_database_is_rebuilt_by_groom(lab, tmp_path):
     ada, root = lab.machine("ada"), write_files(tmp_path / "repo", APP)
     before = ada.json("genesis", cwd=root)["root"]
     (root / ".open_cognition/pool.db").write_bytes(b"junk" * 4096)
-    assert "pgc groom" in ada.refusal("blast-radius", "connect", cwd=root)
+    assert "pool groom" in ada.refusal("blast-radius", "connect", cwd=root)
     assert ada.run("pgc", "verify", cwd=root).returncode == 1
     ada.says("pgc", "groom", cwd=root)
     assert ada.json("update", cwd=root)["root"] == before
