@@ -28,7 +28,7 @@ def _updated(location: PoolLocation) -> float:
 @click.argument("repository", type=FOLDER, default=Path(__file__).parents[2])
 @click.option("--commits", type=click.IntRange(1), default=300, show_default=True)
 def history(repository: Path, commits: int) -> None:
-    """A pool's size after real commits, against its size at genesis.
+    """A pool's size after real commits, against its first size.
 
     It replays the last first-parent commits of REPOSITORY, by default this one, in a scratch
     clone. The pool is updated after each commit, and is never groomed.
@@ -41,7 +41,7 @@ def history(repository: Path, commits: int) -> None:
         git(root, "checkout", first)
         location = PoolLocation(root)
         sizes = [_updated(location)]
-        report(f"Genesis at {first[:10]}", f"{sizes[0]:.1f} MB")
+        report(f"Mapped at {first[:10]}", f"{sizes[0]:.1f} MB")
         began = time.process_time()
         for number, commit in enumerate(later, 1):
             git(root, "checkout", "--force", commit)

@@ -29,8 +29,8 @@ OFFLINE = {
     **dict.fromkeys(["CODEGRAPH_NO_UPDATE_CHECK", "CODEGRAPH_NO_DOWNLOAD"], "1"),
     **dict.fromkeys(["CODEGRAPH_NO_DAEMON", "DO_NOT_TRACK"], "1"),
 }
-TARGETS = {"Genesis, s": 0.45, "Genesis, MB": 1, "One-file update, s": 0.3, "Impact query, s": 0.5}
-LARGE_TARGETS = {"Genesis, s": 0.5, "Genesis, MB": 1}
+TARGETS = {"Mapping, s": 0.45, "Mapping, MB": 1, "One-file update, s": 0.3, "Impact query, s": 0.5}
+LARGE_TARGETS = {"Mapping, s": 0.5, "Mapping, MB": 1}
 EDITED = "django/db/models/query.py"
 
 
@@ -38,7 +38,7 @@ EDITED = "django/db/models/query.py"
 @click.argument("repository", type=FOLDER, required=False)
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
 def pool(repository: Path | None, rounds: int) -> None:
-    """Genesis, a one-file update and an impact query, as whole commands. Needs npm.
+    """Mapping, a one-file update and an impact query, as whole commands. Needs npm.
 
     They are of Django. With a REPOSITORY, which should be a large one in TypeScript, only mapping
     is measured, in a scratch clone.
@@ -61,8 +61,8 @@ def pool(repository: Path | None, rounds: int) -> None:
         for _ in range(rounds):
             for name, (command, store, index, update, impact) in tools.items():
                 seconds, megabytes = cost([*command, index], root, env)
-                figures["Genesis, s"][name].append(seconds)
-                figures["Genesis, MB"][name].append(megabytes)
+                figures["Mapping, s"][name].append(seconds)
+                figures["Mapping, MB"][name].append(megabytes)
                 if not repository:
                     with _edited(root / EDITED):
                         seconds = timed([*command, update], root, env)
