@@ -54,6 +54,8 @@ def _show(found: Synced) -> None:
         say(f"\n{tally}. Read {_some(found['read'])}.")
     if found["unknown"]:
         say(f"Imported, but in no environment or lock file: {_some(found['unknown'])}.")
+    if listed and not listed[0]["from"]:
+        note("Install them, or name their Python environment with --env, and run `pack sync`.")
     if found["removed"]:
         say(f"Removed, as the project no longer uses them: {_some(found['removed'])}.")
     if found["published"]:
@@ -135,8 +137,6 @@ def sync(
     is_lacking = not all(each["from"] for each in result["dependencies"])
     if client and is_lacking and (hint := untrusted_packs(client)):
         note(hint)
-    if result["dependencies"] and not any(each["from"] for each in result["dependencies"]):
-        note("Install the project's dependencies, or name its Python environment with --env.")
     if not client:
         note("No node is running, so the mesh was not asked. `echo-node up` keeps the packs true.")
     return result

@@ -68,7 +68,9 @@ def send(machine: Machine, stop: threading.Event, sent: list[int]) -> None:
             if stop.wait(began + batch / 10 - time.monotonic()):
                 return
             texts = (f"Give test {batch}.{n} a timeout." for n in range(RATE // 10))
-            sent.append(len(client.add_tips({"text": text} for text in texts)))
+            added = client.add_tips({"text": text} for text in texts)
+            client.mark((each["id"] for each in added), unread=True)  # As a peer's would be.
+            sent.append(len(added))
 
 
 @click.command()
@@ -77,6 +79,10 @@ def tui(tips: int) -> None:
     """The first screen, and keys while tips pour in. Without the model, which embeds fewer."""
     with scratch_lab() as lab:
         machine = fill(lab.machine("ada"), tips).start()
+        with machine.client() as client:
+            ids = [each["id"] for each in client.tips()]
+            for start in range(0, len(ids), 1000):
+                client.mark(ids[start : start + 1000], unread=True)
         for subject in SUBJECTS:
             machine.json("sub", "add", subject)
         starts = []
