@@ -48,7 +48,7 @@ def _describe(words: str, command: click.Command) -> Iterator[str]:
         yield f"\n`{ALIASES[words]}` is another name for this command."
     context = click.Context(command)
     records = (each.get_help_record(context) for each in command.params if each.name != "as_json")
-    if options := list(filter(None, records)):
+    if options := [record for record in records if record and record[1]]:
         yield ""
         yield from (f"- `{flags}`: {meaning}" for flags, meaning in options)
     for name, subcommand in getattr(command, "commands", {}).items():

@@ -89,7 +89,7 @@ def unknown_part(words):
     """Return the first of these words that is no command or option of echo-node."""
     command = root
     for word in words:
-        context = click.Context(command, help_option_names=["--help"])
+        context = click.Context(command, **root.context_settings)
         if re.match("--?[a-z]", word):
             options = {f: p for p in command.get_params(context) for f in p.opts + p.secondary_opts}
             if not (option := options.get(word.partition("=")[0])):

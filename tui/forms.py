@@ -209,6 +209,7 @@ class Form(Dialog):
             counts = f" {looks.gauge(done / total)} {done:,} of {total:,}" if total else ""
             self._stage = what + counts
 
+        self.state.recent = folder
         return await self.state.commands.run(folder, words, typed, advance)
 
     def tell(self, message: str) -> None:

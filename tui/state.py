@@ -24,12 +24,14 @@ class AppState:
     waiting: int = 0  # The number of items that wait for review.
     paused: int = 0  # Agents, on any machine.
     mapped: list[str] = field(default_factory=list)  # The repositories that the node watches.
+    recent: str | None = None  # The repository of the last job.
     trouble: str | None = None  # Why the node cannot be reached.
     drafts: dict[str, str] = field(default_factory=dict)
 
     def pools(self, first: str | None = None) -> list[str]:
-        """List the mapped repositories, led by `first` and then by the one that we are in."""
-        return sorted(self.mapped, key=lambda root: (root != first, root != self.here, root))
+        """List the mapped repositories, led by `first`, the last job's, and the one we are in."""
+        leaders = first, self.recent, self.here
+        return sorted(self.mapped, key=lambda root: ([root != each for each in leaders], root))
 
 
 def repository_here(home: Home) -> str | None:

@@ -80,6 +80,7 @@ class Home:
         self.socket = self.path / "control.sock"
         self.frozen = self.path / "frozen"  # A hook makes it if the node does not answer.
         self.restoring = self.path / "restoring"  # Exists while a restore is half done.
+        self.welcome_due = self.path / "welcome-due"  # The first run has not reached a question.
         self.lock_file = self.path / "lock"
         self.spaces = self.path / "spaces"
         self.assignments = self.path / "spaces.json"

@@ -104,7 +104,7 @@ def why(name: str) -> views.Why:
 @command(agent, GREEN, lambda found: say(found["scene"] or "Nothing has changed under it."))
 @click.argument("name")
 def resync(name: str) -> views.Resync:
-    """Show an agent what has changed under it, and let it run again."""
+    """Show what has changed under an agent, and let it run again."""
     return connect().resync(name)
 
 

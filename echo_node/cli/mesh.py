@@ -6,6 +6,7 @@ from typing import cast
 import click
 
 from echo_node.base import stdin
+from echo_node.base.home import Home
 from echo_node.base.permissions import GREEN, RED_TRUST
 from echo_node.base.printable import counted, one_line
 from echo_node.cli import bringing, ranges
@@ -18,7 +19,8 @@ _CARRIED = "tips", "packs", "skills"
 
 
 def _show_invitation(invitation: views.Invitation, members: list[views.Peer]) -> None:
-    note("On the other machine, run `echo-node join` with this ticket:\n")
+    note("On the other machine, paste this ticket when `echo-node` asks for one,")
+    note("or give it to `echo-node join`:\n")
     say(invitation["ticket"])
     note(f"\nIt works once, until {invitation['expires'][:16]} UTC. Keep it private till then.")
     _advise(invitation, members)
@@ -91,12 +93,27 @@ def _show_joined(joined: views.Joined) -> None:
 def join(ticket: tuple[str, ...], bring: str | None) -> Output:
     """Join the mesh that made a ticket.
 
-    A TICKET of `-` is read from standard input. Without a terminal, all tips are brought.
+    A TICKET of `-` is read from standard input. Without a terminal, all tips are brought. On a
+    machine that has never run a node, this starts one.
     """
-    client, text = connect(), stdin.text() if ticket == ("-",) else "".join(ticket)
+    text = stdin.text() if ticket == ("-",) else "".join(ticket)
+    if is_new := not Home().key.exists():
+        _start_first_node(text)
+    client = connect()
     joined = client.join(text, bring=bring == "all" if bring else bringing.ask(client, text))
     hint = 'Next, say what you want to hear about: echo-node sub add "postgres migrations"'
+    if is_new:
+        hint = "Next, run `echo-node welcome` in a repository, to connect your agents."
     return Output(joined, lambda: _show_joined(joined), hint)
+
+
+def _start_first_node(ticket: str) -> None:
+    from echo_node.launch import background
+    from echo_node.protocol.tickets import Ticket
+
+    Ticket.decode(ticket)  # A mistake should start nothing.
+    note("Starting the node…")
+    background.start(Home())
 
 
 def _carried(moved: views.Joined | views.Left) -> str:

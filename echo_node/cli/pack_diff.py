@@ -97,7 +97,8 @@ def _undocked(text: str) -> PackFile:
         if not NAME.fullmatch(text) or _is_release(text) or text.endswith(".cogx"):
             raise
         raise EchoError(
-            f"This pool has no pack {text!r}: `echo-node pack sync` docks dependencies. {error}"
+            f"The pool of {Path.cwd()} has no pack {text!r}. `echo-node pack sync` adds its "
+            f"dependencies. {error}"
         ) from error
 
 

@@ -9,7 +9,6 @@ import click
 from echo_node.base import stdin
 from echo_node.base.errors import EchoError
 from echo_node.base.permissions import GREEN
-from echo_node.base.printable import counted
 from echo_node.cli import ranges
 from echo_node.cli.command import Section, command
 from echo_node.cli.output import note, say, stages
@@ -35,11 +34,8 @@ def _show_context(found: pool_views.Context) -> None:
         say(f"A tip (from {tip['author_name']}, tip {tip['id'][:8]})", "cyan")
         say(tip["text"] + "\n")
     if not found["items"]:
-        return note("Nothing fits. Try other words, a docked pack's name, or a larger --budget.")
-    angle = [counted(len(found["angle"]["components"]), "component"), *found["angle"]["overlays"]]
-    return note(
-        f"{found['tokens']:,} tokens. Span: {', '.join(found['span'])}. Angle: {', '.join(angle)}."
-    )
+        return note("Nothing fits. Try other words, a pack's name, or a larger --budget.")
+    return note(f"{found['tokens']:,} tokens.")
 
 
 @command(Section.POOL, GREEN, _show_context)

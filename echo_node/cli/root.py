@@ -157,4 +157,5 @@ def root(context: click.Context, space: str | None) -> None:
 def _by_default() -> str:
     if not at_terminal():
         return "up"
-    return "tui" if Home().key.exists() else "welcome"
+    home = Home()
+    return "welcome" if home.welcome_due.exists() or not home.key.exists() else "tui"

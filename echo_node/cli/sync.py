@@ -24,6 +24,7 @@ from echo_node.pool.overlays.distributions import site_packages
 from echo_node.pool.query.targets import Target
 
 SHOWN_BREAKS = 10
+MAX_LISTED_MISSING = 5  # If all are missing, more rows would only repeat themselves.
 _some = partial(some, most=20)
 
 
@@ -48,13 +49,18 @@ def _show(found: Synced) -> None:
         "References",
         "Note" * any(e["missing"] or e["notes"] for e in listed),
     )
-    table(headings, rows, empty if found["read"] else nothing)
+    is_all_missing = bool(listed) and not listed[0]["from"]
+    if is_all_missing and len(listed) > MAX_LISTED_MISSING:
+        names = _some([each["name"] for each in listed])
+        say(f"None of these is installed or on the mesh: {names}. --json has each one's reason.")
+    else:
+        table(headings, rows, empty if found["read"] else nothing)
     if counts := Counter(SOURCES[each["from"]] for each in listed):
         tally = ", ".join(f"{count:,} {source}" for source, count in counts.items())
         say(f"\n{tally}. Read {_some(found['read'])}.")
     if found["unknown"]:
         say(f"Imported, but in no environment or lock file: {_some(found['unknown'])}.")
-    if listed and not listed[0]["from"]:
+    if is_all_missing:
         note("Install them, or name their Python environment with --env, and run `pack sync`.")
     if found["removed"]:
         say(f"Removed, as the project no longer uses them: {_some(found['removed'])}.")

@@ -126,7 +126,7 @@ def import_(
         _show(result, memory, dry_run)
         if repo and scoped is None:
             cure = "`--global` makes tips apply everywhere."
-            note(f"They apply to the repository {repo.name}. {cure}")
+            note(f"They apply to the repository in {repo}. {cure}")
         if watch and not dry_run:
             note("The node now watches it, even after a restart. See `echo-node tip watched`.")
         if result["added"] and not dry_run:

@@ -24,9 +24,12 @@ from echo_node.integrations import install
 from echo_node.launch import background, supervisors
 from echo_node.pool import registry
 from echo_node.pool.store.pool import PoolLocation
+from echo_node.protocol.spelling import compact, unspelt
+from echo_node.protocol.tickets import PREFIX
 from echo_node.tips.files.places import is_rule_file, repository_around
 
 SHOWN_NAMES = 5
+REFUSALS = "n", "no", "skip"
 
 
 @command(Section.NODE, RED_TRUST, json=False)
@@ -44,9 +47,13 @@ def welcome() -> None:
     with suppress(ImportError):
         import readline  # noqa: F401  Without it, a Mac's terminal cuts a long ticket off.
 
-    _tell("Welcome to echo-node. You can skip any step, and Ctrl-C stops.")
+    _tell("Welcome to echo-node. Answer n to skip a step. Ctrl-C stops.")
     note("Starting the node…")
-    background.start(Home())
+    if not (home := Home()).key.exists():
+        home.create()
+        home.welcome_due.touch()
+    background.start(home)
+    home.welcome_due.unlink(missing_ok=True)
     try:
         _Walk().go()
         opens_feed = _agrees("\nThat is all. Open the feed?")
@@ -61,14 +68,14 @@ def welcome() -> None:
 
 class _Walk:
     def __init__(self) -> None:
-        self._repository: Path | None = None  # Once it is mapped.
+        self._repository: Path | None = None
 
     def go(self) -> None:
         steps: dict[str, Callable[[], None]] = {
             "Mesh": _start_or_join,
             "Start at login": _start_at_login,
             "Coding agents": _connect_agents,
-            "Repository": self._map,
+            "Repository": self._choose_and_map,
             "Rule files": lambda: self._in_repository(_import_rules),
             "Dependencies": lambda: self._in_repository(_sync),
             "Subscriptions": _subscribe,
@@ -78,37 +85,43 @@ class _Walk:
             with _reporting_failure():
                 step()
 
-    def _map(self) -> None:
+    def _choose_and_map(self) -> None:
         if not (root := _repository_at(Path.cwd()) or _ask_for_repository()):
             return
-        with chdir(root):
-            if root.resolve() in registry.roots(Home()):
-                _tell(f"{root} is mapped already.")
-            else:
-                _tell("With a map of the code, an agent is paused when a change breaks its work.")
-                if not _agrees(f"Map {root}?"):
-                    return
-                _run("map")
         self._repository = root
+        self._in_repository(_map)
 
     def _in_repository(self, step: Callable[[Path], None]) -> None:
         if not self._repository:
-            return _tell("Skipped, since no repository was mapped.")
+            return _tell("Skipped, since no repository was chosen.")
         with chdir(self._repository):
             return step(self._repository)
 
 
 def _start_or_join() -> None:
     with Client() as node:
-        if peers := [peer["name"] for peer in node.status()["peers"]]:
-            return _tell(f"This machine is in a mesh with {some(peers, SHOWN_NAMES)}.")
+        status = node.status()
+    _tell(f"This machine is called {status['name']}. `echo-node restart --name NAME` changes that.")
+    if peers := [peer["name"] for peer in status["peers"]]:
+        return _tell(f"It is in a mesh with {some(peers, SHOWN_NAMES)}.")
     _tell("Your machines form a mesh. The first one starts it, and the others join with a ticket.")
-    while ticket := _ask("Paste a ticket, or press Enter if this is the first machine"):
+    while ticket := _ask_for_ticket():
         with _reporting_failure():
             return _run("join", "--", ticket, shown="join TICKET")
     if _agrees("Make a ticket for your next machine?"):
         _run("invite")
     return None
+
+
+def _ask_for_ticket() -> str:
+    """A ticket may be pasted with its command, or in the several lines that a chat made of it."""
+    ticket = _ask("Paste a ticket, or press Enter if this is the first machine")
+    ticket = compact(ticket.rpartition("echo-node join")[2])
+    while ticket.startswith(PREFIX) and unspelt(ticket.removeprefix(PREFIX)) is None:
+        if not (rest := _ask("Paste the rest of it, or press Enter if that was all")):
+            break
+        ticket += compact(rest)
+    return ticket
 
 
 def _start_at_login() -> None:
@@ -158,10 +171,26 @@ def _repository_at(folder: Path) -> Path | None:
 
 def _ask_for_repository() -> Path | None:
     while answer := _ask("Give the folder of a repository to map, or press Enter to skip"):
-        folder = Path(os.path.expanduser(answer)).resolve()  # noqa: PTH111  It never raises.
-        if folder.is_dir() and (root := _repository_at(folder)):
-            return root
-        _tell(f"{folder} is no folder of a Git repository.", "yellow")
+        spellings = [answer]
+        with suppress(ValueError):  # A terminal quotes a folder that is dragged into it.
+            spellings.append(" ".join(shlex.split(answer)))
+        for folder in filter(os.path.isdir, map(os.path.expanduser, spellings)):
+            if root := _repository_at(Path(folder).resolve()):
+                return root
+        _tell(f"{answer} is not in a Git repository.", "yellow")
+    return None
+
+
+def _is_mapped(root: Path) -> bool:
+    return root.resolve() in registry.roots(Home())
+
+
+def _map(root: Path) -> None:
+    if _is_mapped(root):
+        return _tell(f"{root} is mapped already.")
+    _tell("With a map of the code, an agent is paused when a change breaks its work.")
+    if _agrees(f"Map {root}?"):
+        _run("map")
     return None
 
 
@@ -169,18 +198,22 @@ def _import_rules(root: Path) -> None:
     if not any(map(is_rule_file, PoolLocation(root).files())):
         return _tell("The repository has no AGENTS.md, CLAUDE.md or other rule file.")
     with Client() as node:
+        if str(root.resolve()) in (each["path"] for each in node.watched_files()):
+            return _tell("The node imports them already.")
         found = node.import_tips(root, repo=root, kind="markdown", dry_run=True)
-    if not found["added"]:
-        return _tell("The rule files hold no rule that is not a tip already.")
-    files = some(found["files"], SHOWN_NAMES)
-    _tell(f"There are {counted(found['added'], 'new rule')} in {files}.")
-    _tell("As tips they reach every agent in this repository, and follow the files' changes.")
+    rules = counted(found["added"] + found["duplicates"], "rule")
+    _tell(
+        f"Found {rules} in {some(found['files'], SHOWN_NAMES)}. As tips, they reach every agent in "
+        "this repository, on any machine, and follow your edits of the files."
+    )
     if _agrees("Share them with the mesh?"):
         _run("tip", "import", ".", "--watch")
     return None
 
 
 def _sync(root: Path) -> None:
+    if not _is_mapped(root):
+        return _tell("Skipped, since the repository is not mapped.")
     location = PoolLocation(root)
     if state.load(location).is_followed:
         return _tell("The node follows them already.")
@@ -235,7 +268,8 @@ def _tell(text: str, colour: str | None = None) -> None:
 
 
 def _ask(question: str) -> str:
-    return str(click.prompt(question, default="", show_default=False)).strip()
+    answer = str(click.prompt(question, default="", show_default=False)).strip()
+    return "" if answer.lower() in REFUSALS else answer
 
 
 def _agrees(question: str) -> bool:

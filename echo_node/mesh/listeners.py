@@ -26,7 +26,7 @@ class PortTaken(EchoError):
     def __init__(self, address: Address) -> None:
         super().__init__(
             f"Port {address.port} on {address.host} is taken. Stop the program that has it, "
-            "or choose another with `--port`."
+            "or choose another with `echo-node up --port PORT`."
         )
 
 
@@ -130,7 +130,7 @@ class Listeners:
             if host == LOOPBACK:
                 raise EchoError(
                     f"Cannot listen on port {self.port}: {error.strerror}. "
-                    "Choose another with `--port`."
+                    "Choose another with `echo-node up --port PORT`."
                 ) from None
             self._complain(host, error)
             return None

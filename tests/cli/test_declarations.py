@@ -90,14 +90,14 @@ def test_the_index_names_the_module_of_every_command():
 
 
 def listed_by(flag):
-    return set(re.findall(r"(?m)^  ([a-z-]{2,})  ", run(root, flag)[1]))
+    return set(re.findall(r"(?m)^  ([a-z][a-z-]+)  ", run(root, flag)[1]))
 
 
 def test_the_help_fits_one_screen_and_help_all_has_the_rest():
     lines = run(root, "--help")[1].splitlines()
     assert len(lines) < 24 and max(map(len, lines)) <= 80
     assert {"map", "impact", "pack"} < listed_by("--help") < listed_by("--help-all")
-    assert listed_by("--help-all") - {"--version", "--help-all"} == set(NAMES)
+    assert listed_by("--help-all") == set(NAMES)
 
 
 def test_every_option_says_what_it_is_for():

@@ -3,6 +3,7 @@
 import os
 import select
 import shutil
+import socket
 import subprocess
 import termios
 
@@ -75,11 +76,12 @@ def test_the_first_run_does_each_step_and_the_second_finds_them_done(user, lab):
     with Person(bo, shop) as person:
         person.answers("Paste a ticket", "--no-ticket")
         person.reads("That is not a ticket")
-        person.answers("Paste a ticket", ada.json("invite")["ticket"])
+        ticket = ada.json("invite")["ticket"]
+        person.answers("Paste a ticket", f"echo-node join {ticket[:80]}\n{ticket[80:]}")
         for question in ("at login,", "Connect Claude Code?", "Map /", "Share them", "Map the lib"):
             person.answers(question)
         person.answers("Give a subject", "-fpic and linking")
-        person.answers("Give a subject")
+        person.answers("Give a subject", "No")
         person.answers("Open the feed?", "n")
         person.reads("opens it later")
         assert person.process.wait() == 0
@@ -92,7 +94,7 @@ def test_the_first_run_does_each_step_and_the_second_finds_them_done(user, lab):
     with Person(bo, shop, "welcome") as person:
         for done in ("mesh with ada", "login already", "connected already", "mapped already"):
             person.reads(done)
-        for done in ("a tip already", "follows them already", "feed follows"):
+        for done in ("imports them already", "follows them already", "feed follows"):
             person.reads(done)
         person.answers("Open the feed?")
         person.reads("Every tip")
@@ -100,9 +102,14 @@ def test_the_first_run_does_each_step_and_the_second_finds_them_done(user, lab):
         person.reads("Every tip")
 
 
+@pytest.mark.slow
 def test_each_step_can_be_declined_and_one_that_fails_costs_no_other(user, lab):
-    ada, shop = lab.machine("ada"), make_repository(user / "shop", SHOP)
+    ada, shop = lab.machine("ada"), make_repository(user / "my shop", SHOP)
     write_files(user, {".codex/config.toml": "[unclosed"})
+    ada.configure(f"{(settings := ada.home.config.read_text())}[network]\nport = {ada.port}\n")
+    with socket.create_server(("127.0.0.1", ada.port)), Person(ada, user) as person:
+        person.reads("is taken")
+    ada.configure(settings)
     with Person(ada, user) as person:
         person.answers("Paste a ticket")
         person.answers("Make a ticket")
@@ -111,12 +118,22 @@ def test_each_step_can_be_declined_and_one_that_fails_costs_no_other(user, lab):
         person.answers("Connect Claude Code?", "n")
         person.reads("config.toml")
         person.answers("folder of a repository", "~/nowhere")
-        person.answers("folder of a repository", "~/shop")
+        person.answers("folder of a repository", r"~/my\ shop")
         person.answers("Map /", "n")
-        person.reads("no repository was mapped")
+        person.answers("Share them", "n")
+        person.reads("is not mapped")
         person.answers("Give a subject", "\x04")
         person.reads("`echo-node welcome` goes on")
         assert person.process.wait() == 1
     assert (user / ".claude/settings.json").read_text() == "{}"
     assert not (user / ".config").exists() and not (shop / ".open_cognition").exists()
     assert "needs a terminal" in ada.refusal("welcome")
+
+
+def test_joining_starts_the_node_of_a_new_machine_but_not_one_that_was_stopped(lab):
+    (ada,), bo = lab.start("ada"), lab.machine("bo")
+    assert "not a ticket" in bo.refusal("join", "nonsense") and not bo.home.key.exists()
+    assert "echo-node welcome" in bo.run("join", ada.json("invite")["ticket"]).stderr
+    assert [peer["name"] for peer in bo.json("peers")] == ["ada"]
+    bo.says("down")
+    assert "echo-node up" in bo.refusal("join", ada.json("invite")["ticket"])

@@ -134,6 +134,20 @@ def test_a_tip_gets_its_scope_anchor_triggers_and_privacy(lab, shop):
     assert ada.says("tip", "why", tip["id"]) == f"{text}\n\nA person wrote it.\n"
 
 
+def test_a_new_tip_is_chosen_though_no_subscription_matches_it(lab):
+    (ada,) = lab.start("ada")
+    ada.json("sub", "add", "pool")
+    ada.json("tip", "add", "Close the pool before forking.")
+
+    async def story(person):
+        await person.press("w")
+        person.app.focused.insert("Quokkas need shade. #private")
+        await person.press("enter", sees="[private] Quokkas")
+        await person.press("p", sees="Publish this private tip")
+
+    drive(ada, story)
+
+
 @pytest.mark.slow
 def test_an_agent_is_muted_and_resynced_its_work_handed_off_and_a_skill_installed(
     lab, shop, tmp_path

@@ -1,6 +1,7 @@
 """Writing a tip, with where it applies, what it is anchored to, when it comes and who gets it."""
 
 import re
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -24,7 +25,8 @@ class WriteTip(Form):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+o", "insist")]
     VERB, WORKING, REMEMBERS_PICKS = "saves", "Saving", True
 
-    def __init__(self, state: AppState) -> None:
+    def __init__(self, state: AppState, saved: Callable[[str], None]) -> None:
+        self._saved = saved
         example = "A symptom and its cure. #tags go at the end."
         roots = filter(None, [state.here, *state.pools()])
         self._text = Paragraph(placeholder=example, highlight_cursor_line=False)
@@ -73,6 +75,7 @@ class WriteTip(Form):
         except SuspectTip as error:
             self._suspect = typed
             raise EchoError(f"{error.reason} {INSIST}") from None
+        self._saved(added["id"])
         self.notify(self._outcome(private, added["duplicate"]), markup=False)
 
     def _outcome(self, is_private: bool, is_known: bool) -> str:

@@ -69,6 +69,7 @@ class FeedPage(SearchablePage[views.Tip]):
         self._subjects = Rows[Text](Text.copy, "Subscriptions", id="subjects")
         self._subscriptions: dict[str, views.Subscription] = {}
         self._wanted: str | None = None  # A subscription to move to, once it is listed.
+        self._written: str | None = None  # A tip to move to, likewise.
         self._limit = TIPS_AT_FIRST
         self._newest = True
 
@@ -84,6 +85,7 @@ class FeedPage(SearchablePage[views.Tip]):
             yield from super().body()
 
     async def fetch(self) -> None:
+        written = self._written
         self._subscriptions = {s["id"]: s for s in await self.ask(Client.subscriptions)}
         subjects = {SUBSCRIBED: looks.line("All subscribed")} if self._subscriptions else {}
         subjects |= {key: _subject_row(each) for key, each in self._subscriptions.items()}
@@ -93,7 +95,12 @@ class FeedPage(SearchablePage[views.Tip]):
         asked = query, subject = self.query_text, self._subjects.key
         tips = await self.ask(lambda node: self._read(node, query, subject))
         if asked == (self.query_text, self._subjects.key):
-            self.rows.show({tip["id"]: tip for tip in tips})
+            self.rows.show({tip["id"]: tip for tip in tips}, written)
+            if written and (written in self.rows.values or subject == EVERYTHING):
+                self._written = None
+            elif written:
+                self._wanted = EVERYTHING
+                self.outdate()
             is_by_age = (self._newest or subject == EVERYTHING) and not query
             order = "newest first" if is_by_age else "best first"
             count = f"{len(tips):,}" + "+" * (len(tips) == self._limit)
@@ -179,7 +186,13 @@ class FeedPage(SearchablePage[views.Tip]):
             )
 
     def action_write(self) -> None:
-        self.app.push_screen(WriteTip(self.state))
+        def saved(tip_id: str) -> None:
+            self._written = tip_id
+            if self.query_text:
+                self.action_end_search()
+            self.outdate()
+
+        self.app.push_screen(WriteTip(self.state, saved))
 
     def action_keep(self) -> None:
         if (tip := self.rows.chosen) and tip.get("followed"):

@@ -24,7 +24,7 @@ from echo_node.tui.state import AppState
 NONE = (
     "The mesh offers no packs.\n\nA pack is a library's map, made once for every machine. Press "
     "{sync} to get one for each dependency of a repository, and {compare} to see what an upgrade "
-    "would break."
+    "would break.\n\nPacks that you keep on this machine are under their repository: press {pool}."
 )
 
 
