@@ -143,7 +143,7 @@ def _from_pool(root: Path, places: Sequence[Place]) -> tuple[list[str], list[str
         listing, related = elements.get(LISTING, ""), dict[Place, None]()
         files = list(dict.fromkeys(path for path, _ in places if paths.is_usable(path)))
         folders = (f"{f}/" for f in (listing.folders if listing else ()) if not f.startswith("."))
-        subjects = ["/", *files, *folders]
+        subjects = [*files, *folders]
         for path, symbol in places:
             target = Target(path, symbol or None)
             uses = (use for use in elements.links(path).uses if target.contains(path, use.symbol))
@@ -154,10 +154,11 @@ def _from_pool(root: Path, places: Sequence[Place]) -> tuple[list[str], list[str
             related
         )
         symbols = ((path, elements.symbol(path, name)) for path, name in outside[:MAX_SYMBOLS])
-        headlines = {each: synopses.headline(elements, each) for each in subjects[:MAX_PLACES]}
-        told = (pair for pair in headlines.items() if pair[0] == "/" or pair[1] != headlines["/"])
+        whole = synopses.text(elements, "/").partition("\n")[0]
+        headlines = ((each, synopses.headline(elements, each)) for each in subjects[:MAX_PLACES])
+        parts = [f"{each}: {words}" for each, words in headlines if words not in whole]
         return (
-            [words if each == "/" else f"{each}: {words}" for each, words in told if words],
+            [whole, *parts] if whole else parts,
             [f"{path}: {symbol.signature}" for path, symbol in symbols if symbol],
         )
     return [], []

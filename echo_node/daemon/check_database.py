@@ -199,7 +199,8 @@ def _digests(database: Database) -> tuple[dict[bytes, int], set[bytes]]:
     table, digests, unreadable = TipTable(database), {}, set()
     for tip_id in table.ids():
         try:
-            digests[tip_id] = hash(table.get(tip_id))
+            row = table.get(tip_id)  # Whether it has been read does not follow from its records.
+            digests[tip_id] = hash(row and row._replace(unread=False))
         except UNREADABLE:
             unreadable.add(tip_id)
     return digests, unreadable
