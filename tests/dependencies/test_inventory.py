@@ -59,12 +59,12 @@ UV = """
     [[package]]
     name = "grid"
     version = "1.0"
-    source = { registry = "https://pypi.org/simple" }
+    source = { registry = "https://packages.example/simple" }
     resolution-markers = ["python_full_version < '3.0'"]
     [[package]]
     name = "grid"
     version = "2.0"
-    source = { registry = "https://pypi.org/simple" }
+    source = { registry = "https://packages.example/simple" }
     resolution-markers = ["python_full_version >= '3.0'"]
     [[package]]
     name = "near"
