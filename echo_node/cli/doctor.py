@@ -68,7 +68,8 @@ def _examine(home: Home, client: Client, activity: views.HookActivity) -> Iterat
     elif not wrong:
         yield "clock", "ok", "It agrees with the peers'."
 
-    yield from _examine_peers(status["peers"])
+    if status["state"] == "active":  # Otherwise no peer lets it in, and its own row has said why.
+        yield from _examine_peers(status["peers"])
     yield from _examine_membership(status, diagnosis)
     if not status["peers"]:
         yield "peers", "note", f"None. {home.command('invite')} adds a machine."
@@ -95,6 +96,8 @@ def _examine(home: Home, client: Client, activity: views.HookActivity) -> Iterat
     for root, name in activity["unindexed"].items():
         yield "pools", "problem", f"{name} works in {root}. Run `echo-node map` there."
 
+    yield from () if client.outdated() else map(_examine_watch, client.watched_files())
+
     if unlogged := activity.get("audit_problem"):  # A node that runs older code has neither.
         yield "audit", "problem", unlogged
     if unsaved := activity.get("state_problem"):
@@ -113,6 +116,12 @@ def _examine_peers(peers: list[views.Peer]) -> Iterator[Finding]:
         yield _problem_or_ok("peers", problem, f"connected{way}", f"{peer['name']}: ")
     if cure := local_network.cure(peer["problem"] for peer in peers):
         yield _LOCAL_NETWORK, "note", cure
+
+
+def _examine_watch(watch: views.WatchedFile) -> Finding:
+    """A hindrance is only a note, since a watch waits by design on another branch."""
+    hindrance = watch["problem"]
+    return "rules", "note" if hindrance else "ok", f"{watch['path']}: {hindrance or 'watched'}"
 
 
 def _examine_channels(home: Home, channels: list[views.ChannelStatus]) -> Iterator[Finding]:
