@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from echo_node.base.boundary import Boundary
-from echo_node.base.git import is_worktree
+from echo_node.base.git import worktree_around
 from echo_node.base.home import Home
 from echo_node.control import views
 from echo_node.tui.commands import Commands
@@ -33,11 +33,15 @@ class AppState:
         leaders = first, self.recent, self.here
         return sorted(self.mapped, key=lambda root: ([root != each for each in leaders], root))
 
+    def repositories(self) -> list[str]:
+        """List the one we are in, even if it is not mapped, and then the mapped ones."""
+        return list(dict.fromkeys(filter(None, [self.here, *self.pools()])))
+
 
 def repository_here(home: Home) -> str | None:
     """Return the repository around the working folder, unless it is another space's."""
     with suppress(OSError):  # The working folder may be gone.
-        root = next(filter(is_worktree, (folder := Path.cwd(), *folder.parents)), None)
+        root = worktree_around(Path.cwd())
         if root and not Boundary(home).objection(root):
             return str(root)
     return None

@@ -72,6 +72,10 @@ def is_worktree(folder: Path) -> bool:
     return os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git/HEAD")  # noqa: PTH113
 
 
+def worktree_around(path: Path) -> Path | None:
+    return next(filter(is_worktree, (path, *path.parents)), None)
+
+
 def git_lines(folder: Path, *arguments: str) -> list[str]:
     return git(folder, *arguments).decode(errors="replace").splitlines()
 

@@ -19,6 +19,7 @@ from echo_node.cli.packs import cogx, untrusted_packs
 from echo_node.cli.workspace import fresh_pool
 from echo_node.control.pool_views import Synced
 from echo_node.control.pool_wording import SOURCES
+from echo_node.control.wording import tally
 from echo_node.dependencies import freshness, state
 from echo_node.pool.overlays.distributions import site_packages
 from echo_node.pool.query.targets import Target
@@ -56,8 +57,7 @@ def _show(found: Synced) -> None:
     else:
         table(headings, rows, empty if found["read"] else nothing)
     if counts := Counter(SOURCES[each["from"]] for each in listed):
-        tally = ", ".join(f"{count:,} {source}" for source, count in counts.items())
-        say(f"\n{tally}. Read {_some(found['read'])}.")
+        say(f"\n{tally(counts)}. Read {_some(found['read'])}.")
     if found["unknown"]:
         say(f"Imported, but in no environment or lock file: {_some(found['unknown'])}.")
     if is_all_missing:

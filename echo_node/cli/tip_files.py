@@ -8,6 +8,7 @@ import click
 
 from echo_node.base.clock import age
 from echo_node.base.errors import EchoError
+from echo_node.base.git import worktree_around
 from echo_node.base.home import Home
 from echo_node.base.permissions import GREEN, ORANGE, ORANGE_CONTENT
 from echo_node.base.printable import counted, one_line
@@ -18,7 +19,7 @@ from echo_node.cli.tips import suspect_option, tip
 from echo_node.control import Client, views
 from echo_node.control.client import require_same_space
 from echo_node.tips.files import FORMATS, format_of
-from echo_node.tips.files.places import is_claude_memory, repository_around
+from echo_node.tips.files.places import is_claude_memory
 from echo_node.tips.files.rows import LeftOut, Rejection, Row
 
 ROWS_PER_CALL = 64  # Each call is one commit, and one step of the progress bar.
@@ -140,7 +141,7 @@ def _memory_here(memory: bool) -> Path:
 
     if not memory:
         raise click.UsageError("Name a FILE, or `.` for all of this repository's rule files.")
-    if not (root := repository_around(Path.cwd())):
+    if not (root := worktree_around(Path.cwd())):
         raise EchoError(
             "This folder is in no repository. Run this in one, or name the notes' folder."
         )
@@ -152,7 +153,7 @@ def _repository(path: Path, kind: str, scoped: bool | None, memory: bool) -> Pat
 
     is_folder = path.is_dir() or (memory and not path.is_file())
     folder = (path if is_folder else path.parent).resolve()
-    root = repository_around((project_of(folder) or Path.cwd()) if memory else folder)
+    root = worktree_around((project_of(folder) or Path.cwd()) if memory else folder)
     if scoped is None:
         return root if kind == "markdown" else None
     return (root or Path.cwd()) if scoped else None

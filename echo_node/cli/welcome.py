@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from echo_node.base.errors import EchoError
+from echo_node.base.git import worktree_around
 from echo_node.base.home import Home
 from echo_node.base.permissions import RED_TRUST
 from echo_node.base.printable import counted, printable, some
@@ -26,7 +27,7 @@ from echo_node.pool import registry
 from echo_node.pool.store.pool import PoolLocation
 from echo_node.protocol.spelling import compact, unspelt
 from echo_node.protocol.tickets import PREFIX
-from echo_node.tips.files.places import is_rule_file, repository_around
+from echo_node.tips.files.places import is_rule_file
 
 SHOWN_NAMES = 5
 REFUSALS = "n", "no", "skip"
@@ -165,7 +166,7 @@ def _connect(agent: install.Installer) -> None:
 
 
 def _repository_at(folder: Path) -> Path | None:
-    root = repository_around(folder)
+    root = worktree_around(folder)
     return None if root == Path.home().resolve() else root  # A repository of dot files.
 
 

@@ -96,15 +96,16 @@ class Derivation:
                 return None
             return TipRow(tip_id, TipState.ABSENT, 0, (), old.unread, number=old.number)
 
-        is_known = old is not None and old.state is not TipState.RETRACTED
+        if old and old.state is not TipState.RETRACTED:
+            unread = old.unread
+        else:
+            unread = all(self._is_news(held.record) for held in source)
         row = partial(
             TipRow,
             id=tip_id,
             created_ms=min(map(relevance.time_of, source)),
             authors=tuple(dict.fromkeys(held.record.author for held in source)),
-            unread=old.unread
-            if old and is_known
-            else all(self._is_news(held.record) for held in source),
+            unread=unread,
             number=number,
         )
         if not live:

@@ -12,7 +12,7 @@ from echo_node.base.errors import EchoError
 from echo_node.base.printable import counted
 from echo_node.control import pool_views, views
 from echo_node.control.pool_wording import SOURCES, upgrade_verdict
-from echo_node.control.wording import versioned
+from echo_node.control.wording import tally, versioned
 from echo_node.tui import looks
 from echo_node.tui.forms import Form, Pick, entry, repository_pick
 from echo_node.tui.state import AppState
@@ -55,8 +55,7 @@ def _synced(found: pool_views.Synced) -> RenderableType:
         table.add_row(*map(looks.line, cells))
     notes = {e["name"]: " ".join(filter(None, [e["missing"], *e["notes"]])) for e in listed}
     remarks = [looks.remarked(name, note) for name, note in notes.items() if note]
-    counts = Counter(SOURCES[each["from"]] for each in listed)
-    summary = ", ".join(f"{count:,} {source}" for source, count in counts.items())
+    summary = tally(Counter(SOURCES[each["from"]] for each in listed))
     if not found["read"]:
         summary = "There is no environment, lock file or list of requirements here"
     known = looks.facts(

@@ -23,8 +23,7 @@ class InstallSkill(Form):
     VERB, WORKING, SHOWS_FIRST = "installs", "Installing", True
 
     def __init__(self, state: AppState, skill: views.Skill) -> None:
-        roots = filter(None, [state.here, *state.pools()])
-        places = {root: f"only {looks.repository(root)}" for root in roots}
+        places = {root: f"only {looks.repository(root)}" for root in state.repositories()}
         self._place = Pick({FOR_THE_USER: "your agents, in every repository"} | places)
         self._version = wording.pinned(skill)
         self._into: list[str] = []  # The folders of skills that have been shown.

@@ -28,11 +28,9 @@ class WriteTip(Form):
     def __init__(self, state: AppState, saved: Callable[[str], None]) -> None:
         self._saved = saved
         example = "A symptom and its cure. #tags go at the end."
-        roots = filter(None, [state.here, *state.pools()])
+        places = {root: looks.repository(root) for root in state.repositories()}
         self._text = Paragraph(placeholder=example, highlight_cursor_line=False)
-        self._scope = Pick(
-            {EVERYWHERE: "every repository"} | {r: looks.repository(r) for r in roots}
-        )
+        self._scope = Pick({EVERYWHERE: "every repository"} | places)
         self._anchors = entry("db.py::connect, whose change makes the tip stale")
         self._commands = entry("npm install, before which agents get the tip")
         self._paths = entry("migrations/**, with which agents get the tip")

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from echo_node.base.errors import EchoError
-from echo_node.base.git import git, git_fields
+from echo_node.base.git import git, git_fields, worktree_around
 from echo_node.tips.files import claude_memory, front_matter, markdown_rows, places, reading
 from echo_node.tips.files.includes import MAX_HOPS, includes_in
 from echo_node.tips.files.rows import Entry, LeftOut, Rejection, Row
@@ -54,8 +54,8 @@ class _Gatherer:
     def __init__(self, target: Target, force: bool) -> None:
         self._target, self._force = target, force
         self._path = path = Path(target.path)
-        self._root = places.repository_around(Path(target.repo).resolve()) if target.repo else None
-        self._checkout = places.repository_around(path.parent.resolve() / path.name)
+        self._root = worktree_around(Path(target.repo).resolve()) if target.repo else None
+        self._checkout = worktree_around(path.parent.resolve() / path.name)
         self._boundary = self._checkout or (path if path.is_dir() else path.parent).resolve()
         self._found = Gathered(self._root, looked_at={path})
         self._done: set[tuple[Path, tuple[str, ...]]] = set()

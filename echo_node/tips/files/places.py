@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from echo_node.base.git import is_worktree
 from echo_node.protocol.limits import MAX_TRIGGERS
 
 # These apply to the folder that they are in, and the others to the folder around their dot folder.
@@ -48,10 +47,6 @@ def fitted(globs: Iterable[str]) -> list[str]:
     groups = (unique[start::MAX_TRIGGERS] for start in range(MAX_TRIGGERS))
     anywhere = ([glob if "/" in glob else f"**/{glob}" for glob in group] for group in groups)
     return [group[0] if len(group) == 1 else f"{{{','.join(group)}}}" for group in anywhere]
-
-
-def repository_around(path: Path) -> Path | None:
-    return next(filter(is_worktree, (path, *path.parents)), None)
 
 
 def claude_home() -> Path:

@@ -19,7 +19,7 @@ from msgspec import Struct
 from echo_node.base.boundary import Boundary
 from echo_node.base.clock import iso, now_ms
 from echo_node.base.errors import EchoError
-from echo_node.base.git import git_lines
+from echo_node.base.git import git_lines, worktree_around
 from echo_node.base.home import Home
 from echo_node.base.printable import counted
 from echo_node.control import views
@@ -27,7 +27,6 @@ from echo_node.control.api import Api, serves
 from echo_node.runtime.events import Wakeup
 from echo_node.runtime.store import Store
 from echo_node.tips.files.gathering import Gathered, Target
-from echo_node.tips.files.places import repository_around
 from echo_node.tips.imports.importer import Importer
 from echo_node.tips.imports.publishing import Options
 
@@ -187,7 +186,7 @@ def _stamps(paths: Iterable[Path]) -> Stamps:
 
 
 def _begin(target: Target) -> Watch:
-    checkout = None if target.memory else repository_around(Path(target.path))
+    checkout = None if target.memory else worktree_around(Path(target.path))
     if not checkout:
         return Watch(target, None, None)
     return Watch(target, str(checkout), _branch(checkout, "HEAD"))
